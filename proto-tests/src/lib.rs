@@ -1,0 +1,1 @@
+//! Parts that drive the `weir` binary from outside.

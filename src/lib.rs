@@ -1,0 +1,1 @@
+//! A Kafka-protocol sidecar proxy.
