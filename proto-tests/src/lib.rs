@@ -1,1 +1,6 @@
 //! Parts that drive the `weir` binary from outside.
+
+pub mod ports;
+pub mod process;
+pub mod wait;
+pub mod weir;
