@@ -2,5 +2,7 @@
 
 pub mod ports;
 pub mod process;
+pub mod scripted;
 pub mod wait;
 pub mod weir;
+pub mod wire;

@@ -1,0 +1,140 @@
+//! What either end of a dialogue can do with bytes.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::{Shutdown, SocketAddr, TcpStream};
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use bytes::Bytes;
+use socket2::{Domain, Type};
+
+use crate::wait::PATIENCE;
+use crate::wire::read_frame;
+
+/// Long enough for weir to forward what it should not. A slow machine can only hide a fault.
+const SILENCE: Duration = Duration::from_millis(150);
+
+/// Fixed and small, so that a peer that stops reading pushes back soon.
+const KERNEL_BUFFER: usize = 128 * 1024;
+
+/// A connection whose calls panic on failure, or after [`PATIENCE`]. Closed on drop.
+pub struct Socket(Arc<TcpStream>);
+
+impl Socket {
+    pub(super) fn unconnected() -> io::Result<socket2::Socket> {
+        let socket = socket2::Socket::new(Domain::IPV4, Type::STREAM, None)?;
+        socket.set_recv_buffer_size(KERNEL_BUFFER)?;
+        socket.set_send_buffer_size(KERNEL_BUFFER)?;
+        socket.set_tcp_nodelay(true)?;
+        Ok(socket)
+    }
+
+    pub(super) fn connect(addr: SocketAddr) -> io::Result<Self> {
+        let socket = Self::unconnected()?;
+        socket.connect(&addr.into())?;
+        Ok(Self::new(Arc::new(socket.into())))
+    }
+
+    pub(super) fn new(stream: Arc<TcpStream>) -> Self {
+        stream.set_read_timeout(Some(PATIENCE)).expect("set a read timeout");
+        stream.set_write_timeout(Some(PATIENCE)).expect("set a write timeout");
+        Self(stream)
+    }
+
+    pub fn stream(&self) -> &TcpStream {
+        &self.0
+    }
+
+    #[track_caller]
+    pub fn write(&self, bytes: &[u8]) {
+        self.stream().write_all(bytes).expect("the peer takes what is written");
+    }
+
+    /// Writes more than the peer may take at once, for as long as the connection lasts.
+    pub fn write_in_background(&self, bytes: impl Into<Bytes>) {
+        let (stream, mut rest) = (Arc::clone(&self.0), bytes.into());
+        thread::spawn(move || {
+            while !rest.is_empty() {
+                match (&*stream).write(&rest) {
+                    Ok(written) => rest = rest.slice(written..),
+                    Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                    // The test learns of this from what fails to arrive.
+                    Err(_) => return,
+                }
+            }
+        });
+    }
+
+    /// Sends EOF and stays open for reading.
+    pub fn finish_writing(&self) {
+        self.0.shutdown(Shutdown::Write).expect("the connection is open");
+    }
+
+    #[track_caller]
+    pub fn read_frame(&self) -> Bytes {
+        read_frame(self.stream()).expect("a whole frame arrives")
+    }
+
+    /// Reads exactly `expected`, a piece at a time.
+    #[track_caller]
+    pub fn expect_bytes(&self, expected: &[u8]) {
+        let mut buffer = vec![0; expected.len().min(KERNEL_BUFFER)];
+        for (index, piece) in expected.chunks(KERNEL_BUFFER).enumerate() {
+            let (start, received) = (index * KERNEL_BUFFER, &mut buffer[..piece.len()]);
+            if let Err(error) = self.stream().read_exact(received) {
+                panic!("{error} after at least {start} of {} bytes", expected.len());
+            }
+            if received != piece {
+                let same = received.iter().zip(piece).take_while(|(a, b)| a == b).count();
+                panic!("byte {} of {} differs", start + same, expected.len());
+            }
+        }
+    }
+
+    /// Whether bytes or EOF are waiting to be read.
+    pub fn is_readable(&self) -> bool {
+        use rustix::net::RecvFlags;
+        let peeked = rustix::net::recv(&self.0, &mut [0], RecvFlags::PEEK | RecvFlags::DONTWAIT);
+        peeked != Err(rustix::io::Errno::AGAIN)
+    }
+
+    /// Checks that the connection stays open and that nothing arrives.
+    #[track_caller]
+    pub fn expect_silence(&self) {
+        Self::expect_silence_on([self]);
+    }
+
+    #[track_caller]
+    pub fn expect_silence_on<'a>(sockets: impl IntoIterator<Item = &'a Self>) {
+        thread::sleep(SILENCE);
+        for socket in sockets {
+            assert!(!socket.is_readable(), "expected silence, but bytes or EOF arrived");
+        }
+    }
+
+    /// Returns what arrives before the peer closes or resets the connection.
+    #[track_caller]
+    pub fn read_until_closed(&self) -> Vec<u8> {
+        let mut received = Vec::new();
+        match self.stream().read_to_end(&mut received) {
+            Err(error) if error.kind() != ErrorKind::ConnectionReset => {
+                panic!("the connection stayed open: {error}")
+            }
+            _ => received,
+        }
+    }
+
+    /// Checks that the peer closes the connection without another byte.
+    #[track_caller]
+    pub fn expect_closed(&self) {
+        assert_eq!(self.read_until_closed().len(), 0, "bytes arrived before the close");
+    }
+}
+
+impl Drop for Socket {
+    fn drop(&mut self) {
+        // Ends any background writer too. It fails only if the peer has already reset.
+        let _ = self.0.shutdown(Shutdown::Both);
+    }
+}
