@@ -1,5 +1,7 @@
 //! Parts that drive the `weir` binary from outside.
 
+pub mod clients;
+pub mod kafka;
 pub mod ports;
 pub mod process;
 pub mod scripted;

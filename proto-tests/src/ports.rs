@@ -24,7 +24,8 @@ impl Ports {
         blocks.into_iter().find_map(Self::try_claim).expect("every block of test ports is in use")
     }
 
-    fn try_claim(first: u16) -> Option<Self> {
+    /// The block that starts at `first`, unless any of it is in use.
+    pub fn try_claim(first: u16) -> Option<Self> {
         let user = rustix::process::getuid().as_raw();
         let directory = std::env::temp_dir().join(format!("weir-test-ports-{user}"));
         std::fs::create_dir_all(&directory).expect("create the directory of port locks");

@@ -33,11 +33,15 @@ pub struct Launch {
 
 impl Default for Launch {
     fn default() -> Self {
-        Self { ports: Ports::claim(), broker_ports: 10, args: vec![], env: vec![], wrapper: vec![] }
+        Self::on(Ports::claim())
     }
 }
 
 impl Launch {
+    pub fn on(ports: Ports) -> Self {
+        Self { ports, broker_ports: 10, args: vec![], env: vec![], wrapper: vec![] }
+    }
+
     /// Adds flags, split at white space.
     pub fn flags(self, flags: impl AsRef<str>) -> Self {
         self.args(flags.as_ref().split_whitespace())

@@ -1,0 +1,7 @@
+//! Real Kafka clients, running scenarios in which every record is checked.
+
+mod java;
+pub mod librdkafka;
+
+pub use self::java::Java;
+pub use self::librdkafka::Librdkafka;

@@ -1,0 +1,61 @@
+//! What a cluster is made of.
+
+use super::Release;
+
+pub struct Spec {
+    pub version: &'static str,
+    /// Each node is both a broker and a controller.
+    pub node_ids: Vec<i32>,
+    /// In addition to [`Listener::DIRECT`].
+    pub listeners: Vec<Listener>,
+    /// Lines for every node's `server.properties`. They override the launcher's own.
+    pub properties: Vec<String>,
+    /// Further arguments for `kafka-storage format`, such as `--add-scram`.
+    pub format_args: Vec<String>,
+    /// They override the launcher's own, which favour a quick start over throughput.
+    pub jvm_flags: Vec<String>,
+}
+
+impl Default for Spec {
+    fn default() -> Self {
+        Self {
+            version: Release::LATEST,
+            // Scattered and unordered, so that nothing passes by mistaking an id for an index.
+            node_ids: vec![42, 7, 1003],
+            listeners: vec![],
+            properties: vec![],
+            format_args: vec![],
+            jvm_flags: vec![],
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Listener {
+    pub(super) name: &'static str,
+    pub(super) protocol: &'static str,
+    pub(super) host: &'static str,
+    pub(super) is_watched: bool,
+}
+
+impl Listener {
+    /// The plaintext listener that every cluster has. The brokers replicate over it.
+    pub const DIRECT: &str = "DIRECT";
+
+    /// `protocol` is a value of Kafka's `security.protocol`.
+    pub fn new(name: &'static str, protocol: &'static str) -> Self {
+        Self { name, protocol, host: "127.0.0.1", is_watched: false }
+    }
+
+    /// Advertises another name for the loopback address, as a certificate may need.
+    pub fn advertised_as(self, host: &'static str) -> Self {
+        Self { host, ..self }
+    }
+
+    /// Records which program makes each connection: see [`Cluster::visits`](super::Cluster::visits).
+    ///
+    /// This adds a hop, which accepts and then closes connections while its node is down.
+    pub fn watched(self) -> Self {
+        Self { is_watched: true, ..self }
+    }
+}
