@@ -1,0 +1,43 @@
+#!/usr/bin/env bash
+# Sourced by .ci/run. Installs only the programs that are missing.
+
+install_tools() {
+  from_debian cc:build-essential c++:build-essential make:build-essential git:git \
+    javac:default-jdk-headless mvn:maven shellcheck:shellcheck
+
+  if ! { cargo clippy --version && cargo fmt --version; } 2>/dev/null; then
+    from_conda_forge "rust=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)"
+  fi
+  compose version 2>/dev/null || from_conda_forge docker-compose
+}
+
+# Compose comes as a program of its own or as a plugin of docker.
+compose() {
+  if command -v docker-compose >/dev/null; then docker-compose "$@"; else docker compose "$@"; fi
+}
+
+# Takes PROGRAM:PACKAGE pairs.
+from_debian() {
+  local pair packages=() as_root=()
+  for pair in "$@"; do
+    command -v "${pair%%:*}" >/dev/null || packages+=("${pair#*:}")
+  done
+  ((${#packages[@]})) || return 0
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq --no-install-recommends "${packages[@]}"
+}
+
+# Takes PACKAGE or PACKAGE=VERSION, installs it in the tests' cache and puts it first on PATH.
+from_conda_forge() {
+  local prefix="$PWD/proto-tests/.cache/conda/${1/=/-}"
+  if [[ ! -d $prefix/bin ]]; then
+    if ! command -v micromamba >/dev/null; then
+      echo ".ci/run needs $1: install it, or install micromamba to have it fetched" >&2
+      return 1
+    fi
+    micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$1"
+  fi
+  PATH="$prefix/bin:$PATH"
+}

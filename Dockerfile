@@ -1,0 +1,14 @@
+FROM rust:1.95-slim-bookworm AS build
+WORKDIR /src
+COPY . .
+RUN --mount=type=cache,target=/usr/local/cargo/registry \
+    --mount=type=cache,target=/src/target \
+    cargo install --locked --path . --root /out
+
+# glibc and root certificates, with no shell or package manager.
+FROM gcr.io/distroless/cc-debian12:nonroot
+COPY --from=build /out/bin/weir /usr/local/bin/weir
+# Numeric, so that Kubernetes can verify runAsNonRoot.
+USER 65532:65532
+ENTRYPOINT ["/usr/local/bin/weir"]
+CMD ["run"]
