@@ -1,5 +1,6 @@
 //! Parts that drive the `weir` binary from outside.
 
+pub mod cargo;
 pub mod clients;
 pub mod kafka;
 pub mod ports;

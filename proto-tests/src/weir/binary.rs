@@ -2,10 +2,12 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::sync::LazyLock;
 
 use serde_json::Value;
+
+use crate::cargo::cargo;
 
 /// The path in `PROTO_TESTS_WEIR`, or else a build of this checkout in the caller's own profile.
 pub fn binary() -> &'static Path {
@@ -15,17 +17,10 @@ pub fn binary() -> &'static Path {
 }
 
 fn build() -> PathBuf {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
+    let mut cargo = cargo();
     cargo.args(["build", "--quiet", "--bin=weir", "--message-format=json-render-diagnostics"]);
     // Tests share the workspace's build of the dependencies; benchmarks get what users install.
     cargo.arg(if cfg!(debug_assertions) { "--workspace" } else { "--release" });
-    // Build scripts watch the variables that the outer cargo set for us, and would all run again.
-    for (name, _) in env::vars() {
-        if name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_") {
-            cargo.env_remove(name);
-        }
-    }
     let output = cargo.stderr(Stdio::inherit()).output().expect("run cargo");
     assert!(output.status.success(), "weir did not build");
     serde_json::Deserializer::from_slice(&output.stdout)

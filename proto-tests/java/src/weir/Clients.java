@@ -10,6 +10,8 @@ import org.apache.kafka.clients.admin.NewTopic;
 import org.apache.kafka.clients.admin.OffsetSpec;
 import org.apache.kafka.clients.consumer.Consumer;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.clients.consumer.KafkaShareConsumer;
+import org.apache.kafka.clients.consumer.ShareConsumer;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.Producer;
 import org.apache.kafka.common.TopicPartition;
@@ -37,6 +39,11 @@ record Clients(Map<String, Object> common) {
     Consumer<String, String> consumer = consumer(extra);
     consumer.assign(Records.partitions(topic));
     return consumer;
+  }
+
+  ShareConsumer<String, String> shareConsumer(String group) {
+    return new KafkaShareConsumer<>(
+        with(Map.of("group.id", group)), new StringDeserializer(), new StringDeserializer());
   }
 
   Admin admin() {

@@ -34,7 +34,11 @@ final class Ledger {
     consumer.poll(POLL).forEach(this::accept);
   }
 
-  private void accept(ConsumerRecord<String, String> record) {
+  int count() {
+    return count;
+  }
+
+  void accept(ConsumerRecord<String, String> record) {
     int number = nextByPartition[record.partition()];
     String place = record.topic() + "-" + record.partition() + " offset " + record.offset();
     Check.equal(record.key(), String.valueOf(number), "the key at " + place);

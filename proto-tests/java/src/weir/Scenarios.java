@@ -36,6 +36,7 @@ public final class Scenarios {
       case "transactions" -> Transactions.commitAndAbort(clients, topic);
       case "classic-group" -> Groups.rebalance(clients, topic, "classic");
       case "consumer-group" -> Groups.rebalance(clients, topic, "consumer");
+      case "share-group" -> ShareGroups.consume(clients, topic);
       case "administration" -> Administration.topicLifecycle(clients, topic);
       case "reauthentication" -> Disruptions.reauthentication(clients, topic);
       case "leader-moves" -> Disruptions.leaderMoves(clients, topic);

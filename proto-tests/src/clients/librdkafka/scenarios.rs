@@ -157,6 +157,14 @@ impl Flow {
         self.settle();
     }
 
+    /// Causes `fault` with records on their way, then checks that all of them arrived.
+    #[track_caller]
+    pub fn interrupt(&mut self, fault: impl FnOnce()) {
+        self.writer.send(RECORDS);
+        fault();
+        self.settle();
+    }
+
     #[track_caller]
     fn settle(&mut self) {
         self.writer.write(Self::BURST);
