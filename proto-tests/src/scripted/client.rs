@@ -9,6 +9,8 @@ use super::Socket;
 use crate::wire::Request;
 use crate::wire::samples::{self, FETCH_VERSION, PRODUCE_VERSION};
 
+const CLIENT_ID: &str = "scripted";
+
 pub struct Client {
     socket: Socket,
     last_correlation_id: i32,
@@ -23,11 +25,20 @@ impl Client {
     /// Encodes a request under the next correlation id, without sending it.
     pub fn compose(&mut self, version: i16, body: &impl protocol::Request) -> Request {
         self.last_correlation_id += 1;
-        Request::new(version, self.last_correlation_id, "scripted", body)
+        Request::new(version, self.last_correlation_id, CLIENT_ID, body)
     }
 
     pub fn compose_produce(&mut self, bytes: usize) -> Request {
         self.compose(PRODUCE_VERSION, &samples::produce(bytes))
+    }
+
+    /// Sends an API or version that kafka-protocol cannot encode. `rest` follows the client id.
+    #[track_caller]
+    pub fn send_raw(&mut self, key: i16, version: i16, rest: &[u8]) -> Request {
+        self.last_correlation_id += 1;
+        let request = Request::raw(key, version, self.last_correlation_id, CLIENT_ID, rest);
+        self.write(&request.frame);
+        request
     }
 
     #[track_caller]

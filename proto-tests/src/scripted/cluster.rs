@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex, Weak};
 use std::thread::{self, JoinHandle};
 
-use kafka_protocol::messages::{ApiVersionsRequest, ApiVersionsResponse, MetadataResponse};
+use kafka_protocol::messages::{ApiKey, ApiVersionsRequest, ApiVersionsResponse, MetadataResponse};
 use rustix::net::RecvFlags;
 use socket2::SockRef;
 
@@ -26,6 +27,7 @@ pub struct Cluster {
 
 struct Shared {
     topology: Mutex<Topology>,
+    requires_login: AtomicBool,
     arrivals: Sender<Broker>,
 }
 
@@ -34,8 +36,8 @@ impl Cluster {
 
     pub fn start(node_ids: impl IntoIterator<Item = i32>) -> Self {
         let (sender, arrivals) = mpsc::channel();
-        let topology = Topology { cluster_id: Self::ID.to_owned(), brokers: BTreeMap::new() };
-        let shared = Arc::new(Shared { topology: Mutex::new(topology), arrivals: sender });
+        let topology = Mutex::new(Topology::new(Self::ID, []));
+        let shared = Arc::new(Shared { topology, requires_login: false.into(), arrivals: sender });
         let ports = Ports::claim();
         let mut cluster = Self { running: BTreeMap::new(), shared, arrivals, ports, ports_used: 0 };
         node_ids.into_iter().for_each(|id| cluster.add(id));
@@ -46,6 +48,11 @@ impl Cluster {
     pub fn add(&mut self, id: i32) {
         let addr = self.ports.addr(self.ports_used);
         self.ports_used += 1;
+        self.add_at(id, addr);
+    }
+
+    /// Like [`Self::add`], on an IPv4 address of the caller's choice.
+    pub fn add_at(&mut self, id: i32, addr: SocketAddr) {
         self.stop(id);
         self.shared.topology.lock().unwrap().brokers.insert(id, addr);
         self.resume(id);
@@ -68,6 +75,16 @@ impl Cluster {
 
     pub fn set_id(&self, cluster_id: &str) {
         self.shared.topology.lock().unwrap().cluster_id = cluster_id.to_owned();
+    }
+
+    /// Makes every broker announce this name in place of its IP address.
+    pub fn announce_as(&self, host: &str) {
+        self.shared.topology.lock().unwrap().host = Some(host.to_owned());
+    }
+
+    /// From now on weir itself learns only the API versions, as it would without credentials.
+    pub fn require_login(&self) {
+        self.shared.requires_login.store(true, Relaxed);
     }
 
     pub fn topology(&self) -> Topology {
@@ -169,6 +186,9 @@ impl Shared {
 
     fn answer_weir(&self, mut stream: &TcpStream) -> Option<()> {
         let request = Request::parse(read_frame(stream).ok()?)?;
+        if self.requires_login.load(Relaxed) && request.key != ApiKey::ApiVersions as i16 {
+            return None;
+        }
         let reply = self.topology.lock().unwrap().answer(&request)?;
         stream.write_all(&reply).ok()
     }

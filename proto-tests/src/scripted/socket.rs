@@ -66,9 +66,33 @@ impl Socket {
         });
     }
 
+    /// Writes until the peer stops taking bytes, and returns how many it took.
+    pub fn offer(&self, bytes: &[u8]) -> usize {
+        self.0.set_write_timeout(Some(SILENCE)).expect("set a write timeout");
+        let mut taken = 0;
+        while let Ok(written @ 1..) = self.stream().write(&bytes[taken..]) {
+            taken += written;
+        }
+        self.0.set_write_timeout(Some(PATIENCE)).expect("set a write timeout");
+        taken
+    }
+
+    /// Aborts the connection, as the peer's kernel does when a program dies with bytes unread.
+    pub fn reset(&self) {
+        // Closing would send EOF first, from `drop`. Disconnecting sends only the reset.
+        rustix::net::connect_unspec(&self.0).expect("disconnect");
+    }
+
     /// Sends EOF and stays open for reading.
     pub fn finish_writing(&self) {
         self.0.shutdown(Shutdown::Write).expect("the connection is open");
+    }
+
+    #[track_caller]
+    pub fn read_bytes(&self, count: usize) -> Vec<u8> {
+        let mut bytes = vec![0; count];
+        self.stream().read_exact(&mut bytes).expect("the bytes arrive");
+        bytes
     }
 
     #[track_caller]

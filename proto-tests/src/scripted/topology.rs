@@ -6,7 +6,8 @@ use std::net::SocketAddr;
 use bytes::Bytes;
 use kafka_protocol::messages::api_versions_response::ApiVersion;
 use kafka_protocol::messages::metadata_response::MetadataResponseBroker;
-use kafka_protocol::messages::{ApiKey, ApiVersionsResponse, MetadataResponse};
+use kafka_protocol::messages::{ApiKey, ApiVersionsResponse, BrokerId, MetadataResponse};
+use kafka_protocol::protocol::StrBytes;
 
 use crate::wire::{Request, text};
 
@@ -17,16 +18,31 @@ pub const WEIR_CLIENT_ID: &str = "weir";
 pub struct Topology {
     pub cluster_id: String,
     pub brokers: BTreeMap<i32, SocketAddr>,
+    /// The name that every broker announces, if not its IP address.
+    pub host: Option<String>,
 }
 
 impl Topology {
+    pub fn new(cluster_id: &str, brokers: impl IntoIterator<Item = (i32, SocketAddr)>) -> Self {
+        Self {
+            cluster_id: cluster_id.to_owned(),
+            brokers: brokers.into_iter().collect(),
+            host: None,
+        }
+    }
+
+    /// Each broker's node id, host and port, as messages carry them.
+    pub fn endpoints(&self) -> impl Iterator<Item = (BrokerId, StrBytes, i32)> {
+        self.brokers.iter().map(|(&id, addr)| {
+            let host = self.host.as_ref().map_or_else(|| text(addr.ip()), text);
+            (id.into(), host, addr.port().into())
+        })
+    }
+
     /// The brokers' real addresses, and no topics.
     pub fn metadata(&self) -> MetadataResponse {
-        let brokers = self.brokers.iter().map(|(&id, addr)| {
-            MetadataResponseBroker::default()
-                .with_node_id(id.into())
-                .with_host(text(addr.ip()))
-                .with_port(addr.port().into())
+        let brokers = self.endpoints().map(|(id, host, port)| {
+            MetadataResponseBroker::default().with_node_id(id).with_host(host).with_port(port)
         });
         MetadataResponse::default()
             .with_brokers(brokers.collect())

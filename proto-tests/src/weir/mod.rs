@@ -13,6 +13,7 @@ mod log;
 use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::ops::RangeInclusive;
+use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
 
 pub use self::admin::Metrics;
@@ -29,6 +30,8 @@ pub struct Launch {
     args: Vec<String>,
     env: Vec<(OsString, OsString)>,
     wrapper: Vec<String>,
+    binary: Option<PathBuf>,
+    omitted: Vec<&'static str>,
 }
 
 impl Default for Launch {
@@ -39,7 +42,15 @@ impl Default for Launch {
 
 impl Launch {
     pub fn on(ports: Ports) -> Self {
-        Self { ports, broker_ports: 10, args: vec![], env: vec![], wrapper: vec![] }
+        Self {
+            ports,
+            broker_ports: 10,
+            args: vec![],
+            env: vec![],
+            wrapper: vec![],
+            binary: None,
+            omitted: vec![],
+        }
     }
 
     /// Adds flags, split at white space.
@@ -60,6 +71,18 @@ impl Launch {
     /// Starts weir through a program that executes its arguments, such as `taskset -c 1`.
     pub fn through(mut self, wrapper: impl IntoIterator<Item: ToString>) -> Self {
         self.wrapper.extend(wrapper.into_iter().map(|arg| arg.to_string()));
+        self
+    }
+
+    /// Runs this executable in place of [`binary()`].
+    pub fn binary(mut self, path: impl Into<PathBuf>) -> Self {
+        self.binary = Some(path.into());
+        self
+    }
+
+    /// Leaves `--listen` or `--broker-ports` to weir.
+    pub fn without(mut self, flag: &'static str) -> Self {
+        self.omitted.push(flag);
         self
     }
 
@@ -104,7 +127,8 @@ impl Launch {
     }
 
     fn execute(&self) -> (Process, Log) {
-        let mut words = self.wrapper.iter().map(OsString::from).chain([binary().into()]);
+        let binary = self.binary.as_deref().unwrap_or_else(|| binary());
+        let mut words = self.wrapper.iter().map(OsString::from).chain([binary.into()]);
         let mut command = Command::new(words.next().expect("the binary is among the words"));
         command.args(words).arg("run").args(&self.args);
 
@@ -112,7 +136,8 @@ impl Launch {
         let own_ports =
             [("--listen", self.addr().to_string()), ("--broker-ports", format!("{from}-{to}"))];
         for (flag, value) in own_ports {
-            if !self.args.iter().any(|arg| arg.split('=').next() == Some(flag)) {
+            let is_named = self.args.iter().any(|arg| arg.split('=').next() == Some(flag));
+            if !is_named && !self.omitted.contains(&flag) {
                 command.args([flag, &value]);
             }
         }

@@ -30,6 +30,29 @@ impl Request {
         Self { frame, key: R::KEY, version, correlation_id: id, client_id: client_id.to_owned() }
     }
 
+    /// A request whose bytes after the client id are `rest`.
+    pub fn raw(key: i16, version: i16, id: i32, client_id: &str, rest: &[u8]) -> Self {
+        let mut contents = Vec::new();
+        contents.put_i16(key);
+        contents.put_i16(version);
+        contents.put_i32(id);
+        contents.put_i16(client_id.len() as i16);
+        contents.put_slice(client_id.as_bytes());
+        contents.put_slice(rest);
+        Self {
+            frame: frame(&contents),
+            key,
+            version,
+            correlation_id: id,
+            client_id: client_id.to_owned(),
+        }
+    }
+
+    /// The answer to this request whose bytes after the correlation id are `rest`.
+    pub fn raw_reply(&self, rest: &[u8]) -> Bytes {
+        frame(&[&self.correlation_id.to_be_bytes(), rest].concat())
+    }
+
     /// Reads the header from a frame, or from as much of one as holds the client id.
     pub fn parse(frame: Bytes) -> Option<Self> {
         // Header v1 is a prefix of v2, and needs no table of known APIs.
