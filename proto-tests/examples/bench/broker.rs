@@ -1,0 +1,80 @@
+//! A broker that answers at once, from the catalogue.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use proto_tests::scripted::{Topology, WEIR_CLIENT_ID};
+use proto_tests::wire::{self, Request};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpSocket};
+
+use crate::exchange::Catalogue;
+use crate::frames::Stream;
+
+pub struct Broker {
+    pub topology: Topology,
+    pub catalogue: Arc<Catalogue>,
+}
+
+/// A socket that closes with a reset, so that thousands in TIME_WAIT do not slow the next run.
+pub fn socket() -> Result<TcpSocket> {
+    let socket = TcpSocket::new_v4()?;
+    socket.set_nodelay(true)?;
+    socket2::SockRef::from(&socket).set_linger(Some(std::time::Duration::ZERO))?;
+    Ok(socket)
+}
+
+impl Broker {
+    /// Serves `addr` on the current runtime until that shuts down.
+    pub fn listen(self: Arc<Self>, addr: SocketAddr) -> Result<()> {
+        let socket = socket()?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(addr)?;
+        tokio::spawn(self.accept(socket.listen(4096)?));
+        Ok(())
+    }
+
+    async fn accept(self: Arc<Self>, listener: TcpListener) {
+        loop {
+            let (stream, _) = listener.accept().await.expect("the broker accepts");
+            let broker = Arc::clone(&self);
+            tokio::spawn(async move {
+                // Any failure closes the connection, which fails the load. Only damage needs words.
+                if let Err(error) = broker.serve(stream).await
+                    && !error.is::<std::io::Error>()
+                {
+                    eprintln!("broker: {error}");
+                }
+            });
+        }
+    }
+
+    async fn serve(&self, mut stream: impl Stream) -> Result<()> {
+        let mut request = read_request(&mut stream).await?;
+        while request.client_id == WEIR_CLIENT_ID {
+            let reply = self.topology.answer(&request).context("weir asked something new")?;
+            stream.write_all(&reply).await?;
+            request = read_request(&mut stream).await?;
+        }
+
+        let exchange = self.catalogue.find(&request.client_id).context("an unknown client id")?;
+        let mut reader = exchange.requests.reader();
+        let mut finished = reader.feed(&request.frame)?;
+        drop(request);
+        loop {
+            if let Some(replies) = &exchange.replies {
+                for id in finished {
+                    replies.send(&mut stream, id).await?;
+                }
+            }
+            finished = reader.read(&mut stream).await?;
+        }
+    }
+}
+
+async fn read_request(stream: &mut impl Stream) -> Result<Request> {
+    let mut contents = vec![0; stream.read_u32().await? as usize];
+    stream.read_exact(&mut contents).await?;
+    Request::parse(wire::frame(&contents)).context("a frame without a request header")
+}

@@ -1,0 +1,76 @@
+//! A request and its reply, prepared once and repeated.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use proto_tests::wire::Request;
+use proto_tests::wire::samples::{self, FETCH_VERSION, PRODUCE_VERSION};
+
+use crate::frames::Frames;
+
+/// The checking pass varies the payload, so that bytes from another frame or connection show.
+const CHECKED_VARIANTS: usize = 7;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Shape {
+    Produce {
+        bytes: usize,
+    },
+    Fetch {
+        bytes: usize,
+        partitions: usize,
+    },
+    /// A Fetch that the broker parks for the whole run.
+    LongPoll,
+}
+
+pub struct Exchange {
+    pub requests: Frames,
+    pub replies: Option<Frames>,
+}
+
+/// Exchanges by client id, which is how the broker knows what to answer.
+pub struct Catalogue {
+    pub check_payload: bool,
+    prepared: Mutex<HashMap<String, Arc<Exchange>>>,
+}
+
+impl Catalogue {
+    pub fn new(check_payload: bool) -> Arc<Self> {
+        Arc::new(Self { check_payload, prepared: Mutex::default() })
+    }
+
+    pub fn find(&self, client_id: &str) -> Option<Arc<Exchange>> {
+        self.prepared.lock().unwrap().get(client_id).cloned()
+    }
+
+    pub fn prepare(&self, shape: Shape) -> Arc<Exchange> {
+        let client_id = format!("{shape:?}");
+        let mut prepared = self.prepared.lock().unwrap();
+        let entry = prepared.entry(client_id);
+        Arc::clone(entry.or_insert_with_key(|client_id| Arc::new(self.encode(shape, client_id))))
+    }
+
+    fn encode(&self, shape: Shape, client_id: &str) -> Exchange {
+        let fetch = |body| Request::new(FETCH_VERSION, 0, client_id, &body);
+        let variant = |_| match shape {
+            Shape::Produce { bytes } => {
+                let request = Request::new(PRODUCE_VERSION, 0, client_id, &samples::produce(bytes));
+                (request.frame.clone(), Some(request.reply(&samples::produce_reply())))
+            }
+            Shape::Fetch { bytes, partitions } => {
+                let request = fetch(samples::fetch(partitions));
+                let reply = request.reply(&samples::fetch_reply(partitions, bytes));
+                (request.frame, Some(reply))
+            }
+            Shape::LongPoll => (fetch(samples::fetch(1).with_max_wait_ms(600_000)).frame, None),
+        };
+        let count = if self.check_payload { CHECKED_VARIANTS } else { 1 };
+        let (requests, replies): (Vec<_>, Vec<_>) = (0..count).map(variant).unzip();
+        let replies: Option<Vec<_>> = replies.into_iter().collect();
+        Exchange {
+            requests: Frames::requests(requests, self.check_payload),
+            replies: replies.map(|replies| Frames::replies(replies, self.check_payload)),
+        }
+    }
+}

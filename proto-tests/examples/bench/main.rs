@@ -1,0 +1,169 @@
+//! Measures weir beside HAProxy in TCP mode and a direct connection. Linux only.
+//!
+//! The proxy has one core; the load and the brokers share another. Every round runs each peer once,
+//! in a shuffled order and as a fresh process.
+
+mod broker;
+mod exchange;
+mod frames;
+mod kafka;
+mod kernel;
+mod load;
+mod measure;
+mod peer;
+mod report;
+mod rig;
+mod workload;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use clap::builder::PossibleValue;
+use clap::{Parser, ValueEnum, value_parser};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+
+use crate::exchange::Catalogue;
+use crate::measure::Figures;
+use crate::peer::{Peer, Placement, WeirOptions};
+use crate::report::Results;
+use crate::rig::Rig;
+use crate::workload::{WORKLOADS, Workload};
+
+/// Measures weir beside HAProxy and a direct connection, and prints Markdown tables.
+#[derive(Parser)]
+#[command(bin_name = "cargo compare")]
+struct Options {
+    /// Workloads, or groups of them
+    #[arg(default_value = "core", value_parser = selectors())]
+    workloads: Vec<String>,
+
+    /// Only these peers, separated by commas
+    #[arg(long, value_delimiter = ',')]
+    peers: Vec<Peer>,
+
+    /// How often each peer runs each workload
+    #[arg(long, default_value_t = 7, value_parser = value_parser!(u32).range(1..))]
+    rounds: u32,
+
+    /// The length of one measurement
+    #[arg(long, default_value = "0.6", value_parser = seconds)]
+    seconds: Duration,
+
+    #[command(flatten)]
+    weir: WeirOptions,
+
+    /// Leave out the pass that checks every byte through weir
+    #[arg(long)]
+    no_check: bool,
+}
+
+fn selectors() -> Vec<PossibleValue> {
+    let groups = [
+        PossibleValue::new("all"),
+        PossibleValue::new("core").help("The eight workloads from produce-1k to stalled"),
+        PossibleValue::new("neighbours").help("Idle and greedy neighbours, and pauses"),
+        PossibleValue::new("growth").help("Ten times the connections or the frame size"),
+        PossibleValue::new(kafka::NAME).help(kafka::TITLE),
+    ];
+    let each =
+        WORKLOADS.iter().map(|workload| PossibleValue::new(workload.name).help(workload.title));
+    groups.into_iter().chain(each).collect()
+}
+
+fn seconds(text: &str) -> Result<Duration> {
+    Ok(Duration::try_from_secs_f64(text.parse()?)?)
+}
+
+impl Options {
+    fn includes(&self, group: &str, name: &str) -> bool {
+        self.workloads.iter().any(|word| ["all", group, name].contains(&word.as_str()))
+    }
+
+    fn wants(&self, peer: Peer) -> bool {
+        self.peers.is_empty() || self.peers.contains(&peer)
+    }
+
+    fn chosen(&self, peers: &[Peer]) -> Vec<Peer> {
+        peers.iter().copied().filter(|&peer| self.wants(peer)).collect()
+    }
+}
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    if options.weir.weir.is_none()
+        && options.chosen(Peer::value_variants()).iter().any(|peer| peer.is_weir())
+    {
+        // Build while every core is still ours.
+        proto_tests::weir::binary();
+    }
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
+
+    let Options { rounds, seconds, .. } = options;
+    println!("{}. Median (least–most) of {rounds} rounds of {seconds:?}.", machine()?);
+
+    let all_cores = sched_getaffinity(None)?;
+    let placement = Placement { core: divide_cores(&all_cores)?, weir: options.weir.clone() };
+    let mut summary = Vec::new();
+    for workload in WORKLOADS {
+        let peers = options.chosen(workload.peers);
+        if options.includes(workload.group, workload.name) && !peers.is_empty() {
+            let results = compare(workload, peers, &options, &placement)?;
+            summary
+                .extend(workload.target.and_then(|target| results.summary(workload.title, target)));
+        }
+    }
+    report::print_summary(summary);
+
+    let peers = options.chosen(kafka::PEERS);
+    if options.includes(kafka::NAME, kafka::NAME) && !peers.is_empty() {
+        sched_setaffinity(None, &all_cores)?;
+        kafka::compare(peers, rounds, &options.weir)?;
+    }
+    Ok(())
+}
+
+fn compare(
+    workload: &Workload,
+    peers: Vec<Peer>,
+    options: &Options,
+    placement: &Placement,
+) -> Result<Results> {
+    let run = |peer, catalogue: &Arc<Catalogue>| -> Result<Figures> {
+        let rig = Rig::start(peer, placement, catalogue, options.seconds)?;
+        (workload.measure)(&rig).with_context(|| format!("{} through {peer}", workload.name))
+    };
+
+    let catalogue = Catalogue::new(false);
+    let results = Results::collect(peers, options.rounds, |peer| run(peer, &catalogue))?;
+    results.print(workload.title, workload.name, 1);
+
+    if !options.no_check && options.wants(Peer::Weir) {
+        run(Peer::Weir, &Catalogue::new(true)).context("the checking pass failed")?;
+        println!("\nIn a separate pass, every byte through weir arrived intact.");
+    }
+    Ok(results)
+}
+
+/// Pins this process to one of the `allowed` cores and returns another for the proxy.
+fn divide_cores(allowed: &CpuSet) -> Result<usize> {
+    let cores: Vec<usize> = (0..CpuSet::MAX_CPU).filter(|&core| allowed.is_set(core)).collect();
+    let [load, .., proxy] = cores[..] else { bail!("the benchmark needs two cores") };
+    let mut own = CpuSet::new();
+    own.set(load);
+    sched_setaffinity(None, &own)?;
+    Ok(proxy)
+}
+
+fn machine() -> Result<String> {
+    let cpus = std::fs::read_to_string("/proc/cpuinfo")?;
+    let model = cpus.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
+    let kernel = std::fs::read_to_string("/proc/sys/kernel/osrelease")?;
+    Ok(format!(
+        "{}, Linux {}",
+        model.map_or(std::env::consts::ARCH, |(_, name)| name),
+        kernel.trim()
+    ))
+}

@@ -1,0 +1,169 @@
+//! The list of workloads and their targets.
+
+use anyhow::Result;
+use proto_tests::wire::samples::{KIB, MIB};
+
+use crate::exchange::Shape;
+use crate::measure::{self, Figures};
+use crate::peer::Peer::{self, *};
+use crate::rig::{Rig, Traffic};
+
+pub struct Workload {
+    pub name: &'static str,
+    pub group: &'static str,
+    pub title: &'static str,
+    /// The most that weir's first figure may be, as a multiple of the best HAProxy's.
+    pub target: Option<f64>,
+    pub peers: &'static [Peer],
+    pub measure: fn(&Rig) -> Result<Figures>,
+}
+
+const EVERYONE: &[Peer] = &[Direct, Weir, Control, Haproxy, HaproxyBuffers, HaproxySplice];
+const PROXIES: &[Peer] = &[Weir, Control, Haproxy, HaproxyBuffers, HaproxySplice];
+
+const fn produce(bytes: usize, connections: usize) -> Traffic {
+    Traffic { shape: Shape::Produce { bytes }, connections, depth: 5 }
+}
+
+const fn fetch(bytes: usize, partitions: usize) -> Traffic {
+    Traffic { shape: Shape::Fetch { bytes, partitions }, connections: 4, depth: 1 }
+}
+
+pub const WORKLOADS: &[Workload] = &[
+    Workload {
+        name: "produce-1k",
+        group: "core",
+        title: "Produce 1 KiB, 16 connections, 5 deep",
+        target: Some(1.0),
+        peers: EVERYONE,
+        measure: |rig| measure::cost(rig, produce(KIB, 16)),
+    },
+    Workload {
+        name: "produce-16k",
+        group: "core",
+        title: "Produce 16 KiB, 16 connections, 5 deep",
+        target: Some(1.0),
+        peers: EVERYONE,
+        measure: |rig| measure::cost(rig, produce(16 * KIB, 16)),
+    },
+    Workload {
+        name: "produce-1m",
+        group: "core",
+        title: "Produce 1 MiB, 4 connections, 5 deep",
+        target: Some(0.85),
+        peers: EVERYONE,
+        measure: |rig| measure::cost(rig, produce(MIB, 4)),
+    },
+    Workload {
+        name: "fetch-1m",
+        group: "core",
+        title: "Fetch v16 1 MiB, 4 connections",
+        target: Some(0.85),
+        peers: EVERYONE,
+        measure: |rig| measure::cost(rig, fetch(MIB, 1)),
+    },
+    Workload {
+        name: "fetch-64p",
+        group: "core",
+        title: "Fetch v16 1 MiB over 64 partitions, 4 connections",
+        target: Some(1.15),
+        peers: EVERYONE,
+        measure: |rig| measure::cost(rig, fetch(MIB, 64)),
+    },
+    Workload {
+        name: "latency",
+        group: "core",
+        title: "One 200-byte request at a time",
+        target: Some(1.0),
+        peers: EVERYONE,
+        measure: measure::latency,
+    },
+    Workload {
+        name: "idle",
+        group: "core",
+        title: "4,000 idle connections, each used once",
+        target: Some(1.0),
+        peers: PROXIES,
+        measure: |rig| measure::idle_memory(rig, 4000),
+    },
+    Workload {
+        name: "stalled",
+        group: "core",
+        title: "100 readers stalled in 32 MiB replies",
+        target: Some(1.0),
+        peers: PROXIES,
+        measure: measure::stalled_readers,
+    },
+    Workload {
+        name: "beside-idle",
+        group: "neighbours",
+        title: "One busy connection beside 4,000 idle ones",
+        target: None,
+        peers: &[Weir, Control, Haproxy],
+        measure: measure::beside_idle,
+    },
+    Workload {
+        name: "beside-polls",
+        group: "neighbours",
+        title: "One busy connection beside 4,000 long polls",
+        target: None,
+        peers: &[Weir, Control, Haproxy],
+        measure: measure::beside_long_polls,
+    },
+    Workload {
+        name: "beside-bulk",
+        group: "neighbours",
+        title: "A small client beside four bulk producers",
+        target: Some(1.0),
+        peers: EVERYONE,
+        measure: |rig| measure::beside_bulk(rig, produce(MIB, 4)),
+    },
+    Workload {
+        name: "pauses",
+        group: "neighbours",
+        title: "Overload: Produce 1 KiB, 16 connections, 256 deep",
+        target: None,
+        peers: &[Weir, WeirNarrow],
+        measure: |rig| measure::pauses(rig, Traffic { depth: 256, ..produce(KIB, 16) }),
+    },
+    Workload {
+        name: "more-small-producers",
+        group: "growth",
+        title: "Produce 1 KiB, from 16 connections to 160",
+        target: None,
+        peers: PROXIES,
+        measure: |rig| measure::growth(rig, produce(KIB, 16), produce(KIB, 160)),
+    },
+    Workload {
+        name: "more-bulk-producers",
+        group: "growth",
+        title: "Produce 1 MiB, from 4 connections to 40",
+        target: None,
+        peers: PROXIES,
+        measure: |rig| measure::growth(rig, produce(MIB, 4), produce(MIB, 40)),
+    },
+    Workload {
+        name: "larger-produce",
+        group: "growth",
+        title: "Produce, from 1 MiB to 10 MiB",
+        target: None,
+        peers: PROXIES,
+        measure: |rig| measure::growth(rig, produce(MIB, 4), produce(10 * MIB, 4)),
+    },
+    Workload {
+        name: "larger-fetch",
+        group: "growth",
+        title: "Fetch, from 1 MiB to 10 MiB",
+        target: None,
+        peers: PROXIES,
+        measure: |rig| measure::growth(rig, fetch(MIB, 1), fetch(10 * MIB, 1)),
+    },
+    Workload {
+        name: "idle-400",
+        group: "growth",
+        title: "400 idle connections, to set beside 4,000",
+        target: None,
+        peers: PROXIES,
+        measure: |rig| measure::idle_memory(rig, 400),
+    },
+];
