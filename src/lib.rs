@@ -1,1 +1,17 @@
-//! A Kafka-protocol sidecar proxy.
+//! A Kafka-protocol sidecar proxy. The product is the `weir` binary, and this is its entry point.
+
+mod address;
+mod admin;
+mod cli;
+mod cluster;
+mod config;
+mod flow;
+mod metrics;
+mod net;
+mod relay;
+mod server;
+mod session;
+mod units;
+mod wire;
+
+pub use cli::main;

@@ -1,0 +1,48 @@
+//! `weir run`.
+
+use std::io;
+use std::num::NonZeroUsize;
+
+use anyhow::Context;
+use clap::ArgMatches;
+use tokio::runtime::{Builder, Runtime};
+use tracing::warn;
+
+use super::{Failure, log};
+use crate::config::{self, Loaded};
+use crate::server::Server;
+
+/// They only resolve names and read small files.
+const MOST_BLOCKING_THREADS: usize = 16;
+
+pub(super) fn run(flags: &ArgMatches) -> Result<(), Failure> {
+    let variables = std::env::vars_os().collect();
+    let Loaded { settings, warnings } =
+        config::load(flags, &variables).map_err(Failure::Settings)?;
+    let _flush_on_exit = log::start(&settings.log);
+    warnings.iter().for_each(|warning| warn!("{warning}"));
+
+    let runtime =
+        runtime(settings.server.threads).context("cannot start threads").map_err(Failure::Other)?;
+    let outcome = runtime.block_on(async {
+        let server = Server::new(&settings).map_err(Failure::Settings)?;
+        server.run().await.map_err(Failure::Other)
+    });
+    // A name look-up that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}
+
+fn runtime(threads: Option<u16>) -> io::Result<Runtime> {
+    // The standard library follows the container's CPU quota and affinity.
+    let available = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    let mut builder = match threads.map_or_else(available, usize::from) {
+        1 => Builder::new_current_thread(),
+        threads => {
+            let mut builder = Builder::new_multi_thread();
+            builder.worker_threads(threads);
+            builder
+        }
+    };
+    builder.max_blocking_threads(MOST_BLOCKING_THREADS).thread_name("weir").enable_all().build()
+}

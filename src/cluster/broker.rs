@@ -1,0 +1,82 @@
+//! One broker, or one seed, and all that its connections share.
+
+use std::fmt;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use tracing::info;
+
+use crate::address::HostPort;
+use crate::flow::Budget;
+use crate::metrics::{BrokerMetrics, lock};
+use crate::wire::Api;
+
+/// Longer than clients back off between two tries.
+const JUST_NOW: Duration = Duration::from_secs(3);
+
+#[derive(Debug)]
+pub(crate) struct Broker {
+    /// `None` for a seed.
+    pub id: Option<i32>,
+    pub produce_budget: Arc<Budget>,
+    pub metrics: BrokerMetrics,
+    state: Mutex<State>,
+}
+
+#[derive(Debug)]
+struct State {
+    address: HostPort,
+    listed: bool,
+    /// When and why the last try to reach it failed, if it did.
+    failure: Option<(Instant, String)>,
+}
+
+impl Broker {
+    pub fn new(id: Option<i32>, address: HostPort, produce_budget: usize) -> Arc<Self> {
+        Arc::new(Self {
+            id,
+            produce_budget: Budget::new(produce_budget),
+            metrics: BrokerMetrics::new(Api::SLOTS),
+            state: Mutex::new(State { address, listed: true, failure: None }),
+        })
+    }
+
+    pub fn address(&self) -> HostPort {
+        lock(&self.state).address.clone()
+    }
+
+    /// Whether the cluster still names it as a live broker.
+    pub fn is_listed(&self) -> bool {
+        lock(&self.state).listed
+    }
+
+    pub(super) fn mark_listed_at(&self, address: &HostPort) {
+        let mut state = lock(&self.state);
+        if state.address != *address {
+            info!(broker = self.id, from = %state.address, to = %address, "a broker has moved");
+            *state = State { address: address.clone(), listed: true, failure: None };
+        } else if !std::mem::replace(&mut state.listed, true) {
+            info!(broker = self.id, "a broker is back");
+        }
+    }
+
+    pub(super) fn mark_unlisted(&self) {
+        if std::mem::take(&mut lock(&self.state).listed) {
+            info!(broker = self.id, "a broker has left");
+        }
+    }
+
+    pub fn failure(&self) -> Option<String> {
+        lock(&self.state).failure.as_ref().map(|(_, why)| why.clone())
+    }
+
+    pub(super) fn failed_just_now(&self) -> bool {
+        lock(&self.state).failure.as_ref().is_some_and(|(when, _)| when.elapsed() < JUST_NOW)
+    }
+
+    /// Notes how a try to reach it went.
+    pub fn record<T>(&self, outcome: &Result<T, impl fmt::Display>) {
+        let failure = outcome.as_ref().err().map(|why| (Instant::now(), why.to_string()));
+        lock(&self.state).failure = failure;
+    }
+}

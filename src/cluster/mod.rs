@@ -1,0 +1,214 @@
+//! Which brokers exist, where they really are, and where clients are told they are.
+
+mod advertise;
+mod broker;
+mod ports;
+pub(crate) mod rewrite;
+mod settings;
+
+use std::collections::HashSet;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+
+use dashmap::DashMap;
+use tracing::{info, warn};
+
+pub(crate) use advertise::Advertise;
+pub(crate) use broker::Broker;
+pub(crate) use ports::{PortMap, PortRange};
+pub(crate) use settings::ClusterSettings;
+
+use crate::address::HostPort;
+use crate::metrics::lock;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum ClusterError {
+    #[error(
+        "the broker belongs to cluster {found}, not {pinned}: correct --upstream or --cluster-id"
+    )]
+    WrongCluster { found: Box<str>, pinned: Box<str> },
+    #[error("no port in {range} is left for broker {node}: widen --broker-ports")]
+    OutOfPorts { node: i32, range: PortRange },
+}
+
+/// A broker as a reply names it.
+#[derive(Clone, Debug)]
+pub(crate) struct Node {
+    pub id: i32,
+    pub address: HostPort,
+}
+
+/// Whether a reply names every live broker, so that the others have left.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Listing {
+    Complete,
+    Partial,
+}
+
+#[derive(Debug)]
+pub(crate) struct Cluster {
+    seeds: Vec<Arc<Broker>>,
+    /// Exactly the brokers that have a port. It changes only while `ports` is locked.
+    brokers: DashMap<i32, Arc<Broker>>,
+    ports: Mutex<PortMap>,
+    advertise: Advertise,
+    pinned_id: Option<Box<str>>,
+    id: Mutex<Option<Box<str>>>,
+    produce_budget: usize,
+    /// The brokers want a login that only clients can give, so weir learns from their replies.
+    pub needs_client_login: AtomicBool,
+}
+
+impl Cluster {
+    pub fn new(
+        seeds: Vec<HostPort>,
+        ports: PortMap,
+        advertise: Advertise,
+        pinned_id: Option<&str>,
+        produce_budget: usize,
+    ) -> Self {
+        Self {
+            seeds: seeds.into_iter().map(|seed| Broker::new(None, seed, produce_budget)).collect(),
+            brokers: DashMap::new(),
+            ports: Mutex::new(ports),
+            advertise,
+            pinned_id: pinned_id.map(Into::into),
+            id: Mutex::default(),
+            produce_budget,
+            needs_client_login: AtomicBool::new(false),
+        }
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        self.pinned_id.is_some()
+    }
+
+    pub fn seeds(&self) -> &[Arc<Broker>] {
+        &self.seeds
+    }
+
+    /// In id order, with those that have left but keep their ports.
+    pub fn brokers(&self) -> Vec<Arc<Broker>> {
+        let mut brokers: Vec<_> = self.brokers.iter().map(|broker| broker.clone()).collect();
+        brokers.sort_by_key(|broker| broker.id);
+        brokers
+    }
+
+    /// The broker that a port of weir's stands for, or `None` if the port acts as bootstrap.
+    pub fn broker_at(&self, port: u16) -> Option<Arc<Broker>> {
+        let id = lock(&self.ports).node_at(port)?;
+        let broker = self.brokers.get(&id)?.clone();
+        // With no discovery, nobody else would notice that a broker which fails has moved.
+        let may_have_moved = self.needs_client_login.load(Relaxed) && broker.failed_just_now();
+        (broker.is_listed() && !may_have_moved).then_some(broker)
+    }
+
+    /// Where to look for a live broker, best first: seeds, then the rest, and failures last.
+    pub fn bootstrap_candidates(&self) -> Vec<Arc<Broker>> {
+        let mut others = self.brokers();
+        others.retain(|broker| broker.is_listed());
+        let mut candidates = Vec::new();
+        for seed in &self.seeds {
+            // A seed that is known as a broker must share that broker's budget.
+            let known = others.iter().position(|broker| broker.address() == seed.address());
+            candidates.push(known.map_or_else(|| seed.clone(), |index| others.remove(index)));
+        }
+        candidates.append(&mut others);
+        candidates.sort_by_cached_key(|broker| broker.failure().is_some());
+        candidates
+    }
+
+    /// Notes the cluster id that a reply gave, which is empty if the broker has none.
+    pub fn check_id(&self, found: Box<str>) -> Result<(), ClusterError> {
+        if found.is_empty() {
+            return Ok(());
+        }
+        let mut id = lock(&self.id);
+        match id.replace(found.clone()) {
+            Some(before) if before == found => {}
+            Some(before) => warn!(from = %before, to = %found, "the cluster id has changed"),
+            None => info!(cluster_id = %found, "found the cluster"),
+        }
+        match self.pinned_id.clone() {
+            Some(pinned) if pinned != found => Err(ClusterError::WrongCluster { found, pinned }),
+            _ => Ok(()),
+        }
+    }
+
+    /// Records where `nodes` are, and returns the address to give clients for each.
+    pub fn learn(&self, nodes: &[Node], listing: Listing) -> Result<Vec<HostPort>, ClusterError> {
+        let named: HashSet<i32> = nodes.iter().map(|node| node.id).collect();
+        let mut ports = lock(&self.ports);
+        if listing == Listing::Complete && !nodes.is_empty() {
+            let missing = self.brokers.iter().filter(|broker| !named.contains(broker.key()));
+            missing.for_each(|broker| broker.mark_unlisted());
+        }
+        ports.assign(named.iter().copied(), |id| {
+            !named.contains(&id)
+                && self.brokers.remove_if(&id, |_, broker| !broker.is_listed()).is_some()
+        });
+
+        let mut advertised = Vec::new();
+        let mut homeless = None;
+        for Node { id, address } in nodes {
+            let Some(port) = ports.port_of(*id) else {
+                homeless.get_or_insert(*id);
+                continue;
+            };
+            let broker = self.brokers.entry(*id).or_insert_with(|| {
+                info!(broker = id, %address, port, "found a broker");
+                Broker::new(Some(*id), address.clone(), self.produce_budget)
+            });
+            broker.mark_listed_at(address);
+            advertised.push(self.advertise.address(*id, port));
+        }
+        match homeless {
+            Some(node) => Err(ClusterError::OutOfPorts { node, range: ports.range() }),
+            None => Ok(advertised),
+        }
+    }
+}
+
+#[cfg(test)]
+impl Cluster {
+    /// Advertises broker `id` as `host` at port 20000 + `id` mod 100.
+    pub fn for_tests(host: &str, produce_budget: usize) -> Self {
+        let ports = PortMap::new(PortRange { from: 20000, to: 20099 }, &[]);
+        let advertise = Advertise::new(host.to_owned(), 0);
+        Self::new(vec!["seed:1".parse().unwrap()], ports, advertise, None, produce_budget)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn nodes(ids: impl IntoIterator<Item = i32>) -> Vec<Node> {
+        let node = |id| Node { id, address: format!("kafka-{id}:9092").parse().unwrap() };
+        ids.into_iter().map(node).collect()
+    }
+
+    #[test]
+    fn only_a_complete_listing_retires_a_broker() {
+        let cluster = Cluster::for_tests("weir", 1);
+        cluster.learn(&nodes([1, 2]), Listing::Complete).unwrap();
+        cluster.learn(&nodes([1]), Listing::Partial).unwrap();
+        assert_eq!(cluster.broker_at(20002).unwrap().id, Some(2));
+
+        cluster.learn(&nodes([1]), Listing::Complete).unwrap();
+        assert!(cluster.broker_at(20002).is_none());
+    }
+
+    #[test]
+    fn brokers_that_come_and_go_never_use_up_the_ports() {
+        let cluster = Cluster::for_tests("weir", 1);
+        for first in (0..1000).step_by(60) {
+            cluster.learn(&nodes(first..first + 60), Listing::Complete).unwrap();
+        }
+        assert!(cluster.brokers().len() <= 100);
+
+        let error = cluster.learn(&nodes(0..101), Listing::Complete).unwrap_err();
+        assert!(error.to_string().contains("widen --broker-ports"), "{error}");
+    }
+}

@@ -1,0 +1,70 @@
+//! The memory limit, split into shares so that no use of it can starve another.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::Budget;
+
+/// How much room is left for bytes that a peer might not take at once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Headroom {
+    /// Read in bulk, up to this many bytes, and keep what cannot be passed on.
+    Ample(usize),
+    /// Read in small pieces, so that little is kept.
+    Tight,
+    /// The same, a few bytes at a time. Streaming never waits for memory: the replies that
+    /// would free it need some themselves.
+    None,
+}
+
+#[derive(Debug)]
+pub(crate) struct Memory {
+    /// Half: bytes that were read and wait for a gate or a slow peer, and the pipes they wait in.
+    streaming: AtomicUsize,
+    /// An eighth each: pieces of frames that must be whole before weir can go on. Requests
+    /// and replies do not share, since held requests may be waiting for replies.
+    pub held_requests: Arc<Budget>,
+    pub held_replies: Arc<Budget>,
+    /// A quarter: whatever weir can do without, so nothing ever waits for it.
+    pub optional: Arc<Budget>,
+    limit: usize,
+}
+
+impl Memory {
+    pub fn new(limit: usize) -> Self {
+        Self {
+            streaming: AtomicUsize::new(0),
+            held_requests: Budget::new(limit / 8),
+            held_replies: Budget::new(limit / 8),
+            optional: Budget::new(limit / 4),
+            limit,
+        }
+    }
+
+    pub fn limit(&self) -> usize {
+        self.limit
+    }
+
+    pub fn used(&self) -> usize {
+        let budgets = [&self.held_requests, &self.held_replies, &self.optional];
+        self.streaming.load(Relaxed) + budgets.iter().map(|budget| budget.used()).sum::<usize>()
+    }
+
+    pub fn headroom(&self) -> Headroom {
+        match self.streaming.load(Relaxed) {
+            used if used < self.limit / 4 => Headroom::Ample(self.limit / 16),
+            used if used < self.limit / 8 * 3 => Headroom::Tight,
+            _ => Headroom::None,
+        }
+    }
+
+    /// Changes a streaming charge from `charged` to `bytes`. It is made after the fact, since
+    /// nearly every read is passed on whole and costs nothing.
+    pub fn recharge(&self, charged: &mut usize, bytes: usize) {
+        if bytes != *charged {
+            self.streaming.fetch_add(bytes.wrapping_sub(*charged), Relaxed);
+            *charged = bytes;
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! Everything that can pause a socket, and the gate in which it all meets.
+
+mod budget;
+mod gate;
+mod leases;
+mod memory;
+mod settings;
+mod stopwatch;
+mod watermark;
+
+/// The budget's primitives, which its model check swaps for loom's.
+mod sync {
+    pub(super) use std::sync::Mutex;
+    pub(super) use std::sync::atomic::AtomicUsize;
+}
+
+pub(crate) use budget::{Account, Budget};
+pub(crate) use gate::Gate;
+pub(crate) use leases::{Lease, ProduceLeases};
+pub(crate) use memory::{Headroom, Memory};
+pub(crate) use settings::FlowSettings;
+pub(crate) use stopwatch::Stopwatch;
+pub(crate) use watermark::{Marks, Watermark};

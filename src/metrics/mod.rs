@@ -1,0 +1,122 @@
+//! Counter handles. The data path only adds to atomics; sums and text are made at scrape time.
+
+mod broker;
+mod connection;
+mod histogram;
+mod labels;
+mod pauses;
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use dashmap::DashMap;
+
+pub(crate) use broker::{BrokerMetrics, Latency};
+pub(crate) use connection::{ConnectionMetrics, Registration};
+pub(crate) use histogram::Histogram;
+pub(crate) use labels::{CloseReason, Pause, Side, printable};
+pub(crate) use pauses::PauseMetrics;
+
+/// Client ids beyond this many share the label [`OTHER_CLIENTS`].
+const MOST_CLIENT_IDS: usize = 256;
+pub(crate) const OTHER_CLIENTS: &str = "(other)";
+
+/// A counter or a gauge.
+#[derive(Debug, Default)]
+pub(crate) struct Figure(AtomicU64);
+
+impl Figure {
+    pub fn add(&self, amount: u64) {
+        self.0.fetch_add(amount, Relaxed);
+    }
+
+    pub fn set(&self, value: u64) {
+        self.0.store(value, Relaxed);
+    }
+
+    pub fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+}
+
+/// Bytes relayed in each direction.
+#[derive(Debug, Default)]
+pub(crate) struct Traffic {
+    pub to_broker: Figure,
+    pub to_client: Figure,
+}
+
+impl Traffic {
+    pub fn add(&self, from: Side, bytes: usize) {
+        match from {
+            Side::Client => self.to_broker.add(bytes as u64),
+            Side::Broker => self.to_client.add(bytes as u64),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Metrics {
+    pub accepted: Figure,
+    closed: [Figure; CloseReason::ALL.len()],
+    /// By API slot.
+    pub requests: Box<[Figure]>,
+    pub traffic: Traffic,
+    pauses: [PauseMetrics; Pause::ALL.len()],
+    pub clients: DashMap<Box<str>, Arc<Traffic>>,
+    pub connections: DashMap<u64, Arc<ConnectionMetrics>>,
+    next_connection: AtomicU64,
+}
+
+impl Metrics {
+    pub fn new(api_slots: usize) -> Self {
+        Self {
+            accepted: Figure::default(),
+            closed: Default::default(),
+            requests: (0..api_slots).map(|_| Figure::default()).collect(),
+            traffic: Traffic::default(),
+            pauses: Default::default(),
+            clients: DashMap::new(),
+            connections: DashMap::new(),
+            next_connection: AtomicU64::new(1),
+        }
+    }
+
+    pub fn closed(&self, reason: CloseReason) -> &Figure {
+        &self.closed[reason as usize]
+    }
+
+    pub fn pauses(&self, reason: Pause) -> &PauseMetrics {
+        &self.pauses[reason as usize]
+    }
+
+    /// The byte counters of a client id that [`printable`] has cleaned.
+    pub fn client(&self, id: &str) -> Arc<Traffic> {
+        let has_room = self.clients.len() < MOST_CLIENT_IDS || self.clients.contains_key(id);
+        let label = if has_room { id } else { OTHER_CLIENTS };
+        self.clients.entry(label.into()).or_default().clone()
+    }
+}
+
+/// Locks a mutex whose data is valid between any two statements, so poison means nothing.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn client_ids_are_capped_in_number() {
+        let metrics = Metrics::new(1);
+        for id in 0..1000 {
+            metrics.client(&id.to_string()).add(Side::Client, 1);
+        }
+        metrics.client("0").add(Side::Client, 1);
+        assert_eq!(metrics.clients.len(), MOST_CLIENT_IDS + 1);
+        assert_eq!(metrics.client("0").to_broker.get(), 2);
+        assert_eq!(metrics.client(OTHER_CLIENTS).to_broker.get(), 1000 - 256);
+    }
+}

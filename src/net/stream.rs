@@ -1,0 +1,33 @@
+//! A connection to a client or a broker.
+
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio_rustls::TlsStream;
+
+#[derive(Debug)]
+pub(crate) enum Stream {
+    Plain(TcpStream),
+    #[expect(dead_code)]
+    Tls(Box<TlsStream<TcpStream>>),
+}
+
+pub(crate) trait Io: AsyncRead + AsyncWrite + Unpin + Send {}
+
+impl<T: AsyncRead + AsyncWrite + Unpin + Send> Io for T {}
+
+impl Stream {
+    pub fn tcp(&self) -> &TcpStream {
+        match self {
+            Self::Plain(tcp) => tcp,
+            Self::Tls(tls) => tls.get_ref().0,
+        }
+    }
+
+    /// For weir's own few bytes. The relay has a faster way.
+    pub fn io(&mut self) -> &mut dyn Io {
+        match self {
+            Self::Plain(tcp) => tcp,
+            Self::Tls(tls) => tls,
+        }
+    }
+}

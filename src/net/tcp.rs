@@ -1,0 +1,55 @@
+//! Plain sockets.
+
+use std::io;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use socket2::{SockRef, TcpKeepalive};
+use tokio::net::{TcpStream, lookup_host};
+
+use super::race::first_success;
+use crate::address::HostPort;
+
+/// Finds a vanished peer in about two minutes, and stays inside NAT gateways' idle limits.
+const KEEPALIVE: TcpKeepalive = TcpKeepalive::new()
+    .with_time(Duration::from_secs(60))
+    .with_interval(Duration::from_secs(10))
+    .with_retries(6);
+
+/// Resolves the name afresh, and takes the first of its addresses that answers.
+pub(crate) async fn connect(address: &HostPort) -> io::Result<TcpStream> {
+    connect_to_any(lookup_host((address.host.as_str(), address.port)).await?.collect()).await
+}
+
+async fn connect_to_any(addresses: Vec<SocketAddr>) -> io::Result<TcpStream> {
+    let socket = first_success(addresses.into_iter().map(TcpStream::connect)).await;
+    let no_address = || io::Error::other("its name has no address");
+    socket.inspect(configure).map_err(|mut errors| errors.pop().unwrap_or_else(no_address))
+}
+
+pub(crate) fn configure(socket: &TcpStream) {
+    // These fail only on a socket that is already reset, which its first read reports.
+    let _ = socket.set_nodelay(true);
+    let _ = SockRef::from(socket).set_tcp_keepalive(&KEEPALIVE);
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::net::{TcpListener, TcpSocket};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn every_answer_for_a_name_is_tried() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let not_listening = TcpSocket::new_v4().unwrap();
+        not_listening.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+        let (live, dead) = (listener.local_addr().unwrap(), not_listening.local_addr().unwrap());
+
+        for answers in [vec![dead, live], vec![live, dead]] {
+            assert_eq!(connect_to_any(answers).await.unwrap().peer_addr().unwrap(), live);
+        }
+        let error = connect_to_any(vec![dead]).await.unwrap_err();
+        assert_eq!(error.kind(), io::ErrorKind::ConnectionRefused);
+    }
+}

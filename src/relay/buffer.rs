@@ -1,0 +1,35 @@
+//! Bytes that must wait. An empty buffer owns no memory.
+
+#[derive(Debug, Default)]
+pub(super) struct Buffer {
+    bytes: Vec<u8>,
+    start: usize,
+}
+
+impl Buffer {
+    pub fn is_empty(&self) -> bool {
+        self.bytes.is_empty()
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes[self.start..]
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.bytes.capacity()
+    }
+
+    pub fn append(&mut self, bytes: &[u8]) {
+        self.bytes.drain(..std::mem::take(&mut self.start));
+        self.bytes.reserve_exact(bytes.len());
+        self.bytes.extend_from_slice(bytes);
+    }
+
+    pub fn advance(&mut self, length: usize) {
+        self.start += length;
+        // A few last bytes must not pin a large allocation.
+        if self.bytes().len() <= self.capacity() / 8 {
+            *self = Self { bytes: self.bytes().to_vec(), start: 0 };
+        }
+    }
+}

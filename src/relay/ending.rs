@@ -1,0 +1,127 @@
+//! How a connection winds down: what is owed to each side is delivered, within a deadline.
+
+use std::time::{Duration, Instant};
+
+use super::lane::Event;
+use super::{Relay, socket};
+use crate::metrics::{CloseReason, Side};
+use crate::session::Close;
+
+/// After bad input, for the good frames before it.
+const LAST_WORDS: Duration = Duration::from_secs(1);
+
+#[derive(Debug)]
+pub(super) struct Ending {
+    close: Close,
+    /// How long nothing may move.
+    patience: Duration,
+    last_moved: Instant,
+    /// Replies can no longer reach it.
+    client_is_gone: bool,
+}
+
+impl Relay {
+    pub(super) fn handle(&mut self, from: Side, event: Event, now: Instant) {
+        match (from, event) {
+            (Side::Client, Event::SourceEnded { is_reset }) => {
+                let ending = if self.stop_requests() {
+                    let cause = "the client closed the connection inside a request";
+                    self.end(Close::new(CloseReason::BadRequest, cause), LAST_WORDS, now)
+                } else {
+                    self.client_has_left(now)
+                };
+                ending.client_is_gone |= is_reset;
+            }
+            (Side::Broker, Event::SinkFailed) => self.client_has_left(now).client_is_gone = true,
+            (Side::Broker, Event::SourceEnded { .. }) if self.session.is_inside_reply() => {
+                let close = self.session.bad_reply("closed the connection inside a reply");
+                self.handle(from, Event::Refused(close), now);
+            }
+            (Side::Broker, Event::SourceEnded { .. }) | (Side::Client, Event::SinkFailed) => {
+                self.stop_requests();
+                let cause =
+                    format!("broker {} closed the connection", self.session.broker().address());
+                // What the broker sent is all here, so the client may take its time over it.
+                self.end(Close::new(CloseReason::BrokerClosed, cause), Duration::MAX, now);
+            }
+            (_, Event::SourceFailed(error)) => {
+                let close = match from {
+                    Side::Broker => self.session.bad_reply(format_args!("broke off TLS: {error}")),
+                    Side::Client => Close::new(
+                        CloseReason::BadRequest,
+                        format!("the client broke off TLS: {error}"),
+                    ),
+                };
+                self.handle(from, Event::Refused(close), now);
+            }
+            (_, Event::Refused(close)) => {
+                self.stop_requests();
+                self.end(close, LAST_WORDS, now);
+            }
+        }
+    }
+
+    /// A paused client's last requests are still forwarded, but no longer awaited for ever.
+    pub(super) fn notice_hang_up(&mut self, now: Instant) {
+        if socket::has_hung_up(&self.client) {
+            let is_reset = !matches!(self.client.tcp().take_error(), Ok(None));
+            self.client_has_left(now).client_is_gone |= is_reset;
+        }
+    }
+
+    /// Returns the close if it is time, or else when it will be at the latest.
+    pub(super) fn check_ending(
+        &mut self,
+        has_moved: bool,
+        now: Instant,
+    ) -> Result<Option<Instant>, Close> {
+        let takes_requests = match self.session.closing() {
+            Some(close) if self.ending.is_none() => {
+                self.end(close.clone(), self.session.rules().request_deadline, now);
+                false
+            }
+            closing => closing.is_none() && !self.requests.has_ended(),
+        };
+        let Some(ending) = &mut self.ending else { return Ok(None) };
+        if has_moved {
+            ending.last_moved = now;
+        }
+        let broker_has_all = !takes_requests && self.requests.is_flushed();
+        let is_over = if self.replies.has_ended() {
+            self.replies.is_flushed()
+        } else if ending.client_is_gone {
+            broker_has_all || !self.session.has_sent_unacknowledged()
+        } else {
+            broker_has_all && self.session.is_idle() && self.replies.is_flushed()
+        };
+        let deadline = ending.last_moved.checked_add(ending.patience);
+        if is_over || deadline.is_some_and(|deadline| now >= deadline) {
+            return Err(ending.close.clone());
+        }
+        Ok(deadline)
+    }
+
+    /// Returns whether that cuts a request.
+    fn stop_requests(&mut self) -> bool {
+        self.requests.end();
+        self.session.end_requests()
+    }
+
+    fn client_has_left(&mut self, now: Instant) -> &mut Ending {
+        let close = Close::new(CloseReason::ClientClosed, "the client closed the connection");
+        self.end(close, self.session.rules().request_deadline, now)
+    }
+
+    /// The first cause stands, unless a fault follows an orderly close.
+    fn end(&mut self, close: Close, patience: Duration, now: Instant) -> &mut Ending {
+        let ending = self.ending.get_or_insert_with(|| {
+            let close = close.clone();
+            Box::new(Ending { close, patience, last_moved: now, client_is_gone: false })
+        });
+        if patience == LAST_WORDS && ending.patience != LAST_WORDS {
+            (ending.close, ending.last_moved) = (close, now);
+        }
+        ending.patience = ending.patience.min(patience);
+        ending
+    }
+}

@@ -1,0 +1,71 @@
+//! What a lane has made and its sink has not taken yet.
+
+use std::io;
+
+use super::buffer::Buffer;
+use super::lane::Link;
+use super::socket;
+use super::splice::{self, Pipe};
+use crate::net::Stream;
+
+#[derive(Debug, Default)]
+pub(super) struct Output {
+    unwritten: Buffer,
+    pub pipe: Option<Pipe>,
+    /// Bytes in the sink's TLS buffer, at most.
+    encrypted: usize,
+    pub sink: Sink,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Sink {
+    #[default]
+    Open,
+    JustFailed,
+    Gone,
+}
+
+impl Output {
+    pub fn memory(&self) -> usize {
+        let pipe = if self.pipe.is_some() { splice::PIPE_BYTES } else { 0 };
+        self.unwritten.capacity() + pipe + self.encrypted
+    }
+
+    /// Writes what the sink takes, and keeps the rest. Nothing else may be waiting.
+    pub fn write(&mut self, bytes: &[u8], link: &mut Link<'_, '_>) {
+        if self.sink == Sink::Open {
+            match socket::write(link.sink, bytes, link.cx) {
+                Ok(_) if matches!(link.sink, Stream::Tls(_)) => self.encrypted = bytes.len(),
+                Ok(written) => self.unwritten.append(&bytes[written..]),
+                Err(_) => self.fail(),
+            }
+        }
+    }
+
+    pub fn flush(&mut self, link: &mut Link<'_, '_>) {
+        if self.memory() > 0 && self.try_flush(link).is_err() {
+            self.fail();
+        }
+    }
+
+    fn try_flush(&mut self, link: &mut Link<'_, '_>) -> io::Result<()> {
+        let mut written = 0;
+        if let Some(mut pipe) = self.pipe.take() {
+            written = pipe.drain(link.sink.tcp(), link.cx)?;
+            self.pipe = pipe.keep_if_filled();
+        } else if !self.unwritten.is_empty() {
+            written = socket::write(link.sink, self.unwritten.bytes(), link.cx)?;
+            self.unwritten.advance(written);
+        } else if socket::poll_flush(link.sink, link.cx)?.is_ready() {
+            written = std::mem::take(&mut self.encrypted);
+        }
+        if written > 0 {
+            link.work.add(0);
+        }
+        Ok(())
+    }
+
+    fn fail(&mut self) {
+        *self = Self { sink: Sink::JustFailed, ..Self::default() };
+    }
+}

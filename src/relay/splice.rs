@@ -1,0 +1,91 @@
+//! Moves bytes between sockets through a pipe, so that they never enter user space.
+
+use std::cell::Cell;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::task::{Context, Poll, ready};
+use std::time::{Duration, Instant};
+
+use rustix::pipe::{PipeFlags, SpliceFlags, fcntl_setpipe_size, pipe_with, splice};
+use tokio::io::Interest;
+use tokio::net::TcpStream;
+
+/// Larger pipes gain little, and those of stalled readers pin the kernel's TCP memory.
+pub(super) const PIPE_BYTES: usize = 256 * 1024;
+/// After descriptors or pipe memory have run out.
+const COPY_INSTEAD_FOR: Duration = Duration::from_secs(1);
+
+thread_local! {
+    /// Nearly every pipe is emptied in the turn that fills it, so one serves a whole thread.
+    static SPARE: Cell<Option<Pipe>> = const { Cell::new(None) };
+    static FAILED_AT: Cell<Option<Instant>> = const { Cell::new(None) };
+}
+
+#[derive(Debug)]
+pub(super) struct Pipe {
+    reader: OwnedFd,
+    writer: OwnedFd,
+    filled: usize,
+}
+
+impl Pipe {
+    /// An empty pipe, if one can be had.
+    pub fn take(now: Instant) -> Option<Self> {
+        SPARE.take().or_else(|| {
+            if FAILED_AT.get().is_some_and(|then| now < then + COPY_INSTEAD_FOR) {
+                return None;
+            }
+            Self::open().inspect_err(|_| FAILED_AT.set(Some(now))).ok()
+        })
+    }
+
+    fn open() -> io::Result<Self> {
+        let (reader, writer) = pipe_with(PipeFlags::NONBLOCK | PipeFlags::CLOEXEC)?;
+        fcntl_setpipe_size(&writer, PIPE_BYTES)?;
+        Ok(Self { reader, writer, filled: 0 })
+    }
+
+    /// Gives an empty pipe back to the thread.
+    pub fn keep_if_filled(self) -> Option<Self> {
+        if self.filled > 0 {
+            return Some(self);
+        }
+        SPARE.set(Some(self));
+        None
+    }
+
+    /// The pipe must be empty, so that EAGAIN can only mean an empty socket.
+    pub fn poll_fill(
+        &mut self,
+        source: &TcpStream,
+        most: usize,
+        cx: &mut Context<'_>,
+    ) -> Poll<io::Result<usize>> {
+        let most = most.min(PIPE_BYTES);
+        loop {
+            ready!(source.poll_read_ready(cx))?;
+            let fill =
+                || Ok(splice(source, None, &self.writer, None, most, SpliceFlags::NONBLOCK)?);
+            match source.try_io(Interest::READABLE, fill) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                filled => return Poll::Ready(filled.inspect(|&length| self.filled = length)),
+            }
+        }
+    }
+
+    /// Returns how much the sink took. If that is not all, the task is woken when there is room.
+    pub fn drain(&mut self, sink: &TcpStream, cx: &mut Context<'_>) -> io::Result<usize> {
+        let before = self.filled;
+        while self.filled > 0 && sink.poll_write_ready(cx)?.is_ready() {
+            let drain =
+                || Ok(splice(&self.reader, None, sink, None, self.filled, SpliceFlags::NONBLOCK)?);
+            match sink.try_io(Interest::WRITABLE, drain) {
+                Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
+                Ok(length) => self.filled -= length,
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(before - self.filled)
+    }
+}

@@ -1,0 +1,58 @@
+//! One client's task, from its accepted socket to its close.
+
+use std::future::poll_fn;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::Instant;
+
+use tokio::net::TcpStream;
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::Server;
+use crate::metrics::CloseReason;
+use crate::relay::{Relay, close_gently};
+use crate::session::{Close, Session};
+
+impl Server {
+    /// Opening and closing are boxed, so that the task is no larger than an idle relay needs.
+    pub(super) async fn serve(
+        self: Arc<Self>,
+        socket: TcpStream,
+        peer: SocketAddr,
+        port: u16,
+        _slot: OwnedSemaphorePermit,
+    ) {
+        let mut relay = match Box::pin(self.open(socket, peer, port)).await {
+            Ok(relay) => relay,
+            Err(close) => return self.report_close(&close, peer, None),
+        };
+        let close = relay.run(&self.dialer).await;
+        self.report_close(&close, peer, Some(relay.session().seen()));
+        Box::pin(async move {
+            let (client, broker) = relay.into_streams();
+            tokio::join!(close_gently(client), close_gently(broker));
+        })
+        .await;
+    }
+
+    async fn open(
+        &self,
+        socket: TcpStream,
+        peer: SocketAddr,
+        port: u16,
+    ) -> Result<Box<Relay>, Close> {
+        let waker = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
+        let seen = self.shared.metrics.register(peer, port, waker);
+        let client = self.acceptor.accept(socket).await;
+        let client =
+            client.map_err(|error| Close::new(CloseReason::ClientHandshake, error.to_string()))?;
+
+        let route = self.route(port).await?;
+        let mut session = Session::new(self.shared.clone(), route.broker, seen, route.is_stand_in);
+        if self.dialer.logs_in() {
+            session.logged_in(route.dialled.login_lifetime, Instant::now());
+        }
+        Ok(Box::new(Relay::new(client, route.dialled.stream, session)))
+    }
+}

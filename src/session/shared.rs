@@ -1,0 +1,76 @@
+//! What all sessions share.
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use crate::cluster::Cluster;
+use crate::flow::{FlowSettings, Marks, Memory};
+use crate::metrics::{Metrics, lock};
+use crate::wire::Api;
+
+/// The settings that sessions consult as they run.
+#[derive(Clone, Debug)]
+pub(crate) struct Rules {
+    pub request_marks: Marks,
+    pub byte_marks: Marks,
+    pub max_request_size: usize,
+    pub request_deadline: Duration,
+    pub advertise_unknown_apis: bool,
+    /// Every connection is to close between requests.
+    pub shutting_down: bool,
+}
+
+impl Rules {
+    pub fn new(flow: &FlowSettings, advertise_unknown_apis: bool) -> Self {
+        Self {
+            request_marks: flow.request_marks(),
+            byte_marks: flow.byte_marks(),
+            max_request_size: flow.max_request_size,
+            request_deadline: flow.request_deadline,
+            advertise_unknown_apis,
+            shutting_down: false,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Shared {
+    pub cluster: Cluster,
+    pub memory: Memory,
+    pub metrics: Arc<Metrics>,
+    rules: Mutex<Arc<Rules>>,
+    /// Lets a session see, without a lock, that its copy of the rules is current.
+    generation: AtomicU32,
+}
+
+impl Shared {
+    pub fn new(cluster: Cluster, memory: Memory, rules: Rules) -> Arc<Self> {
+        Arc::new(Self {
+            cluster,
+            memory,
+            metrics: Arc::new(Metrics::new(Api::SLOTS)),
+            rules: Mutex::new(Arc::new(rules)),
+            generation: AtomicU32::new(0),
+        })
+    }
+
+    pub(super) fn generation(&self) -> u32 {
+        self.generation.load(Acquire)
+    }
+
+    pub(super) fn rules(&self) -> (u32, Arc<Rules>) {
+        let rules = lock(&self.rules);
+        (self.generation(), rules.clone())
+    }
+
+    /// Changes the rules, and wakes every connection to take them up.
+    pub fn change_rules(&self, change: impl FnOnce(&mut Rules)) {
+        let mut rules = lock(&self.rules);
+        change(Arc::make_mut(&mut rules));
+        self.generation.store(self.generation().wrapping_add(1), Release);
+        drop(rules);
+        self.metrics.connections.iter().for_each(|connection| connection.waker.wake_by_ref());
+    }
+}

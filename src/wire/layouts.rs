@@ -1,0 +1,160 @@
+//! The shapes of the replies that weir follows as they stream.
+//!
+//! Each starts after the correlation id and stops at the tail, where broker addresses may stand.
+
+use super::Api;
+use Field::{Array, Fixed, Marked, Records, Tags, Text, TopicName};
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Field {
+    Fixed(u8),
+    /// Fixed-size fields that are reported as a landmark.
+    Marked(Mark),
+    Text,
+    TopicName,
+    Records,
+    Array(&'static [Step]),
+    Tags,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Mark {
+    Throttle,
+    Error,
+    TopicId,
+    Partition,
+}
+
+/// A field, and the first and last versions that have it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Step {
+    pub field: Field,
+    pub first: i16,
+    pub last: i16,
+}
+
+const fn between(first: i16, last: i16, field: Field) -> Step {
+    Step { field, first, last }
+}
+
+const fn since(first: i16, field: Field) -> Step {
+    between(first, i16::MAX, field)
+}
+
+const fn always(field: Field) -> Step {
+    since(0, field)
+}
+
+#[rustfmt::skip]
+const PRODUCE: &[Step] = &[
+    always(Tags),
+    always(Array(&[
+        between(0, 12, Text),
+        since(13, Fixed(16)),
+        always(Array(&[
+            always(Marked(Mark::Partition)),
+            always(Fixed(8)),   // base offset
+            since(2, Fixed(8)), // log append time
+            since(5, Fixed(8)), // log start offset
+            since(8, Array(&[always(Fixed(4)), always(Text), always(Tags)])), // record errors
+            since(8, Text),     // error message
+            always(Tags),
+        ])),
+        always(Tags),
+    ])),
+    since(1, Marked(Mark::Throttle)),
+];
+
+#[rustfmt::skip]
+const FETCH: &[Step] = &[
+    always(Tags),
+    since(1, Marked(Mark::Throttle)),
+    since(7, Marked(Mark::Error)),
+    since(7, Fixed(4)), // session id
+    always(Array(&[
+        between(0, 12, TopicName),
+        since(13, Marked(Mark::TopicId)),
+        always(Array(&[
+            always(Marked(Mark::Partition)),
+            always(Fixed(8)),    // high watermark
+            since(4, Fixed(8)),  // last stable offset
+            since(5, Fixed(8)),  // log start offset
+            since(4, Array(&[always(Fixed(16)), always(Tags)])), // aborted transactions
+            since(11, Fixed(4)), // preferred read replica
+            always(Records),
+            always(Tags),
+        ])),
+        always(Tags),
+    ])),
+];
+
+#[rustfmt::skip]
+const SHARE_FETCH: &[Step] = &[
+    always(Tags),
+    always(Marked(Mark::Throttle)),
+    always(Marked(Mark::Error)),
+    always(Text),
+    since(1, Fixed(4)), // acquisition lock timeout
+    always(Array(&[
+        always(Fixed(16)),
+        always(Array(&[
+            always(Marked(Mark::Partition)),
+            always(Text),
+            always(Fixed(2)), always(Text), // acknowledgement error
+            always(Fixed(8)), always(Tags), // current leader
+            always(Records),
+            always(Array(&[always(Fixed(18)), always(Tags)])), // acquired records
+            always(Tags),
+        ])),
+        always(Tags),
+    ])),
+];
+
+#[rustfmt::skip]
+const SHARE_ACKNOWLEDGE: &[Step] = &[
+    always(Tags),
+    always(Marked(Mark::Throttle)),
+    always(Marked(Mark::Error)),
+    always(Text),
+    since(2, Fixed(4)), // acquisition lock timeout
+    always(Array(&[
+        always(Fixed(16)),
+        always(Array(&[
+            always(Marked(Mark::Partition)),
+            always(Text),
+            always(Fixed(8)), always(Tags), // current leader
+            always(Tags),
+        ])),
+        always(Tags),
+    ])),
+];
+
+/// No layout nests deeper: reply, topics, partitions, and an array in a partition.
+pub(super) const DEEPEST: usize = 4;
+
+pub(super) fn of(api: Api) -> Option<&'static [Step]> {
+    match api {
+        Api::PRODUCE => Some(PRODUCE),
+        Api::FETCH => Some(FETCH),
+        Api::SHARE_FETCH => Some(SHARE_FETCH),
+        Api::SHARE_ACKNOWLEDGE => Some(SHARE_ACKNOWLEDGE),
+        _ => None,
+    }
+}
+
+/// Where a reply's tail keeps its broker addresses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Endpoints {
+    InTagZero,
+    BeforeTags,
+}
+
+impl Endpoints {
+    pub fn of(api: Api, version: i16) -> Option<Self> {
+        match (api, version) {
+            (Api::PRODUCE, 10..) | (Api::FETCH, 16..) => Some(Self::InTagZero),
+            (Api::SHARE_FETCH | Api::SHARE_ACKNOWLEDGE, _) => Some(Self::BeforeTags),
+            _ => None,
+        }
+    }
+}

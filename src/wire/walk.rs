@@ -1,0 +1,172 @@
+//! Follows a reply's structure as it streams, needing only one small field at a time.
+
+use super::layouts::{self, DEEPEST, Field, Mark, Step};
+use super::{Api, Malformed, ReadError, Reader};
+
+/// Kafka allows 249 characters.
+const LONGEST_TOPIC_NAME: usize = 512;
+
+/// Something worth knowing that a [`Walker`] passed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Landmark<'a> {
+    Throttle {
+        millis: i32,
+    },
+    Error {
+        code: i16,
+    },
+    /// A topic's name or id.
+    Topic(&'a [u8]),
+    Partition {
+        index: i32,
+        error: i16,
+    },
+    Records {
+        length: usize,
+    },
+}
+
+/// One struct being walked, perhaps as an element of an array.
+#[derive(Clone, Copy, Debug, Default)]
+struct Level {
+    steps: &'static [Step],
+    next: u8,
+    elements_after: u32,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Walker {
+    levels: [Level; DEEPEST],
+    depth: u8,
+    version: i16,
+    flexible: bool,
+    tags_left: u32,
+    opaque: usize,
+    frame_left: usize,
+}
+
+impl Walker {
+    /// Walks the `length` bytes after a reply's correlation id, if its API has a layout.
+    pub fn new(api: Api, version: i16, length: usize) -> Option<Self> {
+        Some(Self {
+            levels: [Level { steps: layouts::of(api)?, ..Level::default() }; DEEPEST],
+            depth: 1,
+            version,
+            flexible: api.is_flexible(version),
+            tags_left: 0,
+            opaque: 0,
+            frame_left: length,
+        })
+    }
+
+    /// How many of the coming bytes the walker has no need to see.
+    pub fn opaque(&self) -> usize {
+        self.opaque
+    }
+
+    /// Steps over at most [`Walker::opaque`] bytes, and returns how many.
+    pub fn skip(&mut self, most: usize) -> usize {
+        let length = most.min(self.opaque);
+        self.opaque -= length;
+        self.frame_left -= length;
+        length
+    }
+
+    pub fn is_at_tail(&self) -> bool {
+        self.depth == 0 && self.opaque == 0
+    }
+
+    /// Walks to the tail, or to the first field of `input` that is incomplete.
+    /// Returns how far that was; the rest must be offered again.
+    pub fn walk(
+        &mut self,
+        input: &[u8],
+        mut visit: impl FnMut(Landmark<'_>),
+    ) -> Result<usize, Malformed> {
+        let mut walked = 0;
+        loop {
+            walked += self.skip(input.len() - walked);
+            if self.opaque > 0 || self.depth == 0 {
+                return Ok(walked);
+            }
+            let rest = input.get(walked..).unwrap_or_default();
+            let mut reader = Reader::partial(rest, self.frame_left, self.flexible);
+            match self.step(&mut reader, &mut visit) {
+                Ok(opaque) => self.opaque = opaque,
+                Err(ReadError::Short) => return Ok(walked),
+                Err(ReadError::Malformed(why)) => return Err(why),
+            }
+            walked += reader.position();
+            self.frame_left -= reader.position();
+        }
+    }
+
+    /// Reads one field and returns the length of the opaque bytes that belong to it.
+    /// Changes nothing unless it succeeds, so that a short field can be tried again.
+    fn step(
+        &mut self,
+        reader: &mut Reader<'_>,
+        visit: &mut impl FnMut(Landmark<'_>),
+    ) -> Result<usize, ReadError> {
+        if self.tags_left > 0 {
+            let (_, length) = reader.tag_head()?;
+            self.tags_left -= 1;
+            return Ok(length);
+        }
+        let current = usize::from(self.depth) - 1;
+        let Some(field) = self.next_field(current) else { return Ok(0) };
+        let mut opaque = 0;
+        match field {
+            Field::Fixed(length) => opaque = reader.fitting(length.into())?,
+            Field::Marked(mark) => visit(read_mark(mark, reader)?),
+            Field::Text => opaque = reader.string_length()?,
+            Field::TopicName => match reader.string_length()? {
+                length @ ..=LONGEST_TOPIC_NAME => visit(Landmark::Topic(reader.take(length)?)),
+                _ => return Err(Malformed("a topic name is too long").into()),
+            },
+            Field::Records => {
+                opaque = reader.count()?;
+                visit(Landmark::Records { length: opaque });
+            }
+            Field::Tags => self.tags_left = reader.tag_count()? as u32,
+            Field::Array(steps) => {
+                if let Some(elements_after) = (reader.count()? as u32).checked_sub(1) {
+                    self.levels[current + 1] = Level { steps, next: 0, elements_after };
+                    self.depth += 1;
+                }
+            }
+        }
+        self.levels[current].next += 1;
+        Ok(opaque)
+    }
+
+    /// Finds the next field of this version, or leaves the level if it has none.
+    fn next_field(&mut self, current: usize) -> Option<Field> {
+        let level = &mut self.levels[current];
+        loop {
+            match level.steps.get(usize::from(level.next)) {
+                Some(step) if (step.first..=step.last).contains(&self.version) => {
+                    return Some(step.field);
+                }
+                Some(_) => level.next += 1,
+                None if level.elements_after > 0 => {
+                    level.elements_after -= 1;
+                    level.next = 0;
+                }
+                None => {
+                    self.depth -= 1;
+                    return None;
+                }
+            }
+        }
+    }
+}
+
+fn read_mark<'a>(mark: Mark, reader: &mut Reader<'a>) -> Result<Landmark<'a>, ReadError> {
+    Ok(match mark {
+        Mark::Throttle => Landmark::Throttle { millis: reader.i32()? },
+        Mark::Error => Landmark::Error { code: reader.i16()? },
+        Mark::TopicId => Landmark::Topic(reader.take(16)?),
+        Mark::Partition => Landmark::Partition { index: reader.i32()?, error: reader.i16()? },
+    })
+}
