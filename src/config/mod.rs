@@ -3,6 +3,8 @@
 mod environment;
 mod file;
 mod log;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::fmt;

@@ -1,11 +1,11 @@
 //! A number of bytes shared between connections, and handed out in turn when it runs short.
 
-use std::collections::BTreeMap;
+use std::collections::VecDeque;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::sync::{Arc, PoisonError};
 use std::task::Waker;
 
-use super::sync::{AtomicUsize, Mutex};
+use super::sync::{AtomicUsize, Mutex, MutexGuard};
 
 /// Set in `Budget::state` while anyone waits. Sharing a word with the free bytes is what makes
 /// wake-ups safe: a release either sees the flag and serves the queue, or comes before the flag
@@ -25,7 +25,7 @@ pub(crate) struct Budget {
 struct Queue {
     next_number: u64,
     /// A ticket that is no longer here has been granted.
-    waiting: BTreeMap<u64, (usize, Waker)>,
+    waiting: VecDeque<(Ticket, Waker)>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -62,45 +62,55 @@ impl Budget {
 
     fn give(&self, amount: usize) {
         if self.state.fetch_add(amount * BYTE, AcqRel) & QUEUED != 0 {
-            self.with_queue(|_| ());
+            self.serve(&mut self.queue());
         }
     }
 
-    fn enqueue(&self, amount: usize, waker: &Waker) -> Ticket {
-        self.with_queue(|queue| {
-            let number = queue.next_number;
-            queue.next_number += 1;
-            queue.waiting.insert(number, (amount, waker.clone()));
-            self.state.fetch_or(QUEUED, AcqRel);
-            Ticket { number, amount }
-        })
+    /// Returns no ticket if the bytes were granted at once.
+    fn enqueue(&self, amount: usize, waker: &Waker) -> Option<Ticket> {
+        let mut queue = self.queue();
+        let ticket = Ticket { number: queue.next_number, amount };
+        queue.next_number += 1;
+        queue.waiting.push_back((ticket, waker.clone()));
+        self.state.fetch_or(QUEUED, AcqRel);
+        self.serve(&mut queue);
+        queue.position(ticket).map(|_| ticket)
     }
 
     fn is_granted(&self, ticket: Ticket) -> bool {
-        self.with_queue(|queue| !queue.waiting.contains_key(&ticket.number))
+        self.queue().position(ticket).is_none()
     }
 
     fn cancel(&self, ticket: Ticket) {
-        if self.with_queue(|queue| queue.waiting.remove(&ticket.number).is_none()) {
-            self.give(ticket.amount);
+        let mut queue = self.queue();
+        match queue.position(ticket) {
+            Some(index) => drop(queue.waiting.remove(index)),
+            None => _ = self.state.fetch_add(ticket.amount * BYTE, AcqRel),
         }
+        self.serve(&mut queue);
     }
 
-    /// Applies `change`, then grants what is free to the front of the queue.
-    fn with_queue<T>(&self, change: impl FnOnce(&mut Queue) -> T) -> T {
-        let mut queue = self.queue.lock().unwrap_or_else(PoisonError::into_inner);
-        let result = change(&mut queue);
-        while let Some(first) = queue.waiting.first_entry() {
-            // With the flag set only the holder of this lock takes bytes, so they stay free.
-            if self.state.load(Acquire) / BYTE < first.get().0 {
-                return result;
-            }
-            let (amount, waker) = first.remove();
-            self.state.fetch_sub(amount * BYTE, AcqRel);
+    fn queue(&self) -> MutexGuard<'_, Queue> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Grants what is free to the front of the queue, and wakes only those who got it.
+    fn serve(&self, queue: &mut Queue) {
+        // With the flag set only the holder of the lock takes bytes, so they stay free.
+        let fits = |next: &mut (Ticket, _)| next.0.amount <= self.state.load(Acquire) / BYTE;
+        while let Some((ticket, waker)) = queue.waiting.pop_front_if(fits) {
+            self.state.fetch_sub(ticket.amount * BYTE, AcqRel);
             waker.wake();
         }
-        self.state.fetch_and(!QUEUED, AcqRel);
-        result
+        if queue.waiting.is_empty() {
+            self.state.fetch_and(!QUEUED, AcqRel);
+        }
+    }
+}
+
+impl Queue {
+    fn position(&self, ticket: Ticket) -> Option<usize> {
+        self.waiting.binary_search_by_key(&ticket.number, |(waiting, _)| waiting.number).ok()
     }
 }
 
@@ -143,13 +153,14 @@ impl Account {
         if self.ticket.is_none() && self.try_take(amount) {
             return true;
         }
-        let ticket = *self.ticket.get_or_insert_with(|| self.budget.enqueue(amount, waker));
-        let granted = self.budget.is_granted(ticket);
-        if granted {
-            self.ticket = None;
+        self.ticket = match self.ticket {
+            None => self.budget.enqueue(amount, waker),
+            Some(ticket) => Some(ticket).filter(|&ticket| !self.budget.is_granted(ticket)),
+        };
+        if self.ticket.is_none() {
             self.held += amount;
         }
-        granted
+        self.ticket.is_none()
     }
 
     pub fn is_waiting(&self) -> bool {

@@ -10,8 +10,8 @@ mod watermark;
 
 /// The budget's primitives, which its model check swaps for loom's.
 mod sync {
-    pub(super) use std::sync::Mutex;
     pub(super) use std::sync::atomic::AtomicUsize;
+    pub(super) use std::sync::{Mutex, MutexGuard};
 }
 
 pub(crate) use budget::{Account, Budget};

@@ -10,6 +10,8 @@ mod replies;
 mod requests;
 mod screening;
 mod shared;
+#[cfg(test)]
+mod tests;
 mod upkeep;
 
 use std::sync::Arc;

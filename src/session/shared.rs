@@ -74,3 +74,11 @@ impl Shared {
         self.metrics.connections.iter().for_each(|connection| connection.waker.wake_by_ref());
     }
 }
+
+#[cfg(test)]
+impl Rules {
+    /// Defaults for all but flow control.
+    pub fn for_tests(flow: &FlowSettings) -> Self {
+        Self::new(flow, false)
+    }
+}
