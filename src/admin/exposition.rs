@@ -2,19 +2,46 @@
 
 use std::collections::BTreeMap;
 use std::fmt::{Display, Write};
-use std::time::Instant;
+use std::sync::Arc;
+use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
+use super::process::{self, Usage};
+use super::{Admin, snapshot};
 use crate::cluster::Broker;
-use crate::metrics::{CloseReason, ConnectionMetrics, Histogram, Latency, Pause};
+use crate::metrics::{CloseReason, ConnectionMetrics, Figure, Histogram, Latency, Pause};
 use crate::session::Shared;
 use crate::wire::Api;
 
-pub(super) fn render(shared: &Shared) -> String {
-    let mut page = Page::default();
-    connections(&mut page, shared);
-    flow(&mut page, shared);
-    brokers(&mut page, shared);
-    page.text
+type Connections = [Arc<ConnectionMetrics>];
+
+impl Admin {
+    pub(super) fn metrics(&self) -> String {
+        let (mut page, shared, open) = (Page::default(), &*self.shared, self.connections());
+        state(&mut page, self);
+        connections(&mut page, shared);
+        flow(&mut page, shared, &open);
+        clients(&mut page, shared, &open);
+        brokers(&mut page, shared, &open);
+        process(&mut page, self.started_at);
+        page.text
+    }
+}
+
+fn state(page: &mut Page, admin: &Admin) {
+    let reloads = &admin.shared.metrics.reloads;
+    page.gauge("weir_build_info", "Always 1, with the release as a label.");
+    page.sample(&[("version", env!("CARGO_PKG_VERSION"))], 1);
+    page.gauge("weir_ready", "1 if /readyz says ready.");
+    page.sample(&[], u8::from(admin.readiness.get().is_ok()));
+    page.gauge("weir_threads", "Threads that relay, and so the cores that weir can use.");
+    page.sample(&[], admin.threads);
+    page.gauge("weir_connections_limit", "Client connections that may be open.");
+    page.sample(&[], admin.max_connections);
+    page.counter("weir_config_reloads_total", "Tries to reload the settings.");
+    page.sample(&[("outcome", "applied")], reloads.succeeded.get());
+    page.sample(&[("outcome", "rejected")], reloads.failed.get());
+    page.gauge("weir_config_last_reload_successful", "0 while the config file is rejected.");
+    page.sample(&[], 1 - reloads.last_failed.get());
 }
 
 fn connections(page: &mut Page, Shared { metrics, .. }: &Shared) {
@@ -27,17 +54,17 @@ fn connections(page: &mut Page, Shared { metrics, .. }: &Shared) {
         page.sample(&[("reason", reason.label())], metrics.closed(reason).get());
     }
     page.counter("weir_requests_total", "Requests taken from clients.");
-    for (slot, count) in metrics.requests.iter().enumerate().filter(|(_, count)| count.get() > 0) {
-        page.sample(&[("api", Api::slot_name(slot))], count.get());
-    }
+    page.by_api(&metrics.requests);
+    page.counter("weir_read_only_refusals_total", "Requests that --read-only kept from a broker.");
+    page.by_api(&metrics.refused);
     page.counter("weir_bytes_total", "Bytes relayed.");
     page.sample(&[("direction", "to_broker")], metrics.traffic.to_broker.get());
     page.sample(&[("direction", "to_client")], metrics.traffic.to_client.get());
 }
 
-fn flow(page: &mut Page, Shared { metrics, memory, .. }: &Shared) {
+fn flow(page: &mut Page, Shared { metrics, memory, .. }: &Shared, open: &Connections) {
     let sum = |figure: fn(&ConnectionMetrics) -> u64| {
-        metrics.connections.iter().map(|connection| figure(&connection)).sum::<u64>()
+        open.iter().map(|connection| figure(connection)).sum::<u64>()
     };
     page.gauge("weir_in_flight_requests", "Requests that await their replies.");
     page.sample(&[], sum(|connection| connection.in_flight_requests.get()));
@@ -59,13 +86,64 @@ fn flow(page: &mut Page, Shared { metrics, memory, .. }: &Shared) {
     page.sample(&[], memory.limit());
 }
 
-fn brokers(page: &mut Page, Shared { cluster, .. }: &Shared) {
+fn clients(page: &mut Page, Shared { metrics, .. }: &Shared, open: &Connections) {
+    let clients = metrics.clients.iter().map(|entry| (entry.key().clone(), entry.value().clone()));
+    let clients: BTreeMap<_, _> = clients.collect();
+    page.counter("weir_client_bytes_total", "Bytes relayed for a client id.");
+    for (id, traffic) in &clients {
+        page.sample(&[("client_id", id), ("direction", "to_broker")], traffic.to_broker.get());
+        page.sample(&[("client_id", id), ("direction", "to_client")], traffic.to_client.get());
+    }
+    page.counter("weir_client_paused_seconds_total", "Time that its requests waited in weir.");
+    for (id, traffic) in &clients {
+        page.sample(&[("client_id", id)], traffic.waited().as_secs_f64());
+    }
+
+    let (mut counts, mut paused) = (BTreeMap::<_, u64>::new(), BTreeMap::<_, u64>::new());
+    for connection in open {
+        let Some(id) = connection.client_id.get() else { continue };
+        let id = metrics.client_label(id);
+        *counts.entry(id).or_default() += 1;
+        connection.pauses().for_each(|why| *paused.entry((id, why.label())).or_default() += 1);
+    }
+    page.gauge("weir_client_connections", "Open connections of a client id.");
+    counts.iter().for_each(|(id, count)| page.sample(&[("client_id", id)], count));
+    page.gauge("weir_client_paused_connections", "Those on which a socket is not being read.");
+    for ((id, reason), count) in paused {
+        page.sample(&[("client_id", id), ("reason", reason)], count);
+    }
+}
+
+fn brokers(page: &mut Page, Shared { cluster, .. }: &Shared, open: &Connections) {
     // A seed that is not known as a broker goes by its address.
     let label =
         |broker: &Broker| broker.id.map_or(broker.address().to_string(), |id| id.to_string());
     let brokers = cluster.brokers().into_iter().chain(cluster.seeds().iter().cloned());
     let brokers: BTreeMap<_, _> = brokers.map(|broker| (label(&broker), broker)).collect();
 
+    page.gauge("weir_broker_up", "0 if the cluster has dropped it, or weir's last try failed.");
+    for broker in snapshot::brokers(cluster) {
+        let is_up = broker.is_listed() && broker.failure().is_none();
+        page.sample(&[("broker", &label(&broker))], u8::from(is_up));
+    }
+    page.gauge("weir_broker_oldest_request_seconds", "The longest wait for a reply that is due.");
+    let waits = longest_waits(open);
+    for (name, broker) in &brokers {
+        let Some(id) = broker.id else { continue };
+        page.sample(&[("broker", name)], waits.get(&id).copied().unwrap_or_default());
+    }
+    page.counter("weir_broker_throttled_replies_total", "Replies that announced a throttle.");
+    for (name, broker) in &brokers {
+        page.sample(&[("broker", name)], broker.metrics.throttled_replies.get());
+    }
+    page.counter("weir_broker_throttled_seconds_total", "The time that they announced.");
+    for (name, broker) in &brokers {
+        page.sample(&[("broker", name)], broker.metrics.throttled_millis.get() as f64 / 1000.0);
+    }
+    page.gauge("weir_produce_budget_limit_bytes", "A broker's produce budget.");
+    for (name, broker) in &brokers {
+        page.sample(&[("broker", name)], broker.produce_budget.capacity());
+    }
     page.gauge("weir_produce_budget_used_bytes", "Produce budget that is leased.");
     for (name, broker) in &brokers {
         page.sample(&[("broker", name)], broker.produce_budget.used());
@@ -93,6 +171,49 @@ fn brokers(page: &mut Page, Shared { cluster, .. }: &Shared) {
     latencies(page, |latency| &latency.at_broker);
 }
 
+/// By node id. A broker that has frozen finishes no request, so its histograms show nothing.
+fn longest_waits(open: &Connections) -> BTreeMap<i32, f64> {
+    let mut waits = BTreeMap::<_, f64>::new();
+    for connection in open {
+        if let (Some(&id), Some((slot, sent))) = (connection.broker.get(), connection.oldest())
+            && !Api::in_slot(slot).may_park()
+            && !connection.pauses().any(|why| why == Pause::ClientNotReading)
+        {
+            let longest = waits.entry(id).or_default();
+            *longest = longest.max(sent.elapsed().as_secs_f64());
+        }
+    }
+    waits
+}
+
+/// Under the names that Prometheus's own client libraries use.
+fn process(page: &mut Page, started_at: SystemTime) {
+    page.gauge("process_start_time_seconds", "When weir started, in Unix time.");
+    page.sample(&[], unix_seconds(started_at));
+    if let Some(usage) = Usage::read() {
+        page.counter("process_cpu_seconds_total", "User and system CPU time.");
+        page.sample(&[], usage.cpu_seconds);
+        page.gauge("process_resident_memory_bytes", "Resident memory, less sockets and pipes.");
+        page.sample(&[], usage.resident_bytes);
+        page.gauge("process_virtual_memory_bytes", "Virtual memory.");
+        page.sample(&[], usage.virtual_bytes);
+        page.gauge("process_threads", "Threads of every kind.");
+        page.sample(&[], usage.threads);
+    }
+    if let Some(open) = process::open_descriptors() {
+        page.gauge("process_open_fds", "Open file descriptors.");
+        page.sample(&[], open);
+    }
+    if let Some(most) = process::most_descriptors() {
+        page.gauge("process_max_fds", "The limit on them.");
+        page.sample(&[], most);
+    }
+}
+
+fn unix_seconds(time: SystemTime) -> u64 {
+    time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs()
+}
+
 /// Samples belong to the family that was begun last. Writing to a `String` cannot fail.
 #[derive(Default)]
 struct Page {
@@ -116,6 +237,12 @@ impl Page {
 
     fn sample(&mut self, labels: &[(&str, &str)], value: impl Display) {
         self.line("", labels, value);
+    }
+
+    fn by_api(&mut self, counts: &[Figure]) {
+        for (slot, count) in counts.iter().enumerate().filter(|(_, count)| count.get() > 0) {
+            self.sample(&[("api", Api::slot_name(slot))], count.get());
+        }
     }
 
     fn buckets(&mut self, labels: &[(&str, &str)], histogram: &Histogram) {

@@ -1,28 +1,45 @@
-//! Whether a broker answers, and if none does, why.
+//! Whether weir should be sent clients, and if not, why.
 
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use tracing::{info, warn};
 
 use crate::metrics::lock;
 
 #[derive(Debug)]
-pub(crate) struct Readiness(Mutex<Result<(), String>>);
+pub(crate) struct Readiness {
+    brokers: Mutex<Result<(), String>>,
+    is_draining: AtomicBool,
+}
 
 impl Default for Readiness {
     fn default() -> Self {
-        Self(Mutex::new(Err("no broker has answered yet".to_owned())))
+        let brokers = Mutex::new(Err("no broker has answered yet".to_owned()));
+        Self { brokers, is_draining: AtomicBool::new(false) }
     }
 }
 
 impl Readiness {
     pub fn get(&self) -> Result<(), String> {
-        lock(&self.0).clone()
+        if self.is_draining() {
+            return Err("weir is shutting down".to_owned());
+        }
+        lock(&self.brokers).clone()
+    }
+
+    pub fn is_draining(&self) -> bool {
+        self.is_draining.load(Relaxed)
+    }
+
+    pub fn begin_draining(&self) {
+        self.is_draining.store(true, Relaxed);
     }
 
     /// Logs changes only.
     pub fn set(&self, state: Result<(), String>) {
-        let mut current = lock(&self.0);
+        let mut current = lock(&self.brokers);
         match &state {
             same if *same == *current => {}
             Ok(()) => info!("weir is ready"),

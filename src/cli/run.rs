@@ -9,24 +9,25 @@ use tokio::runtime::{Builder, Runtime};
 use tracing::warn;
 
 use super::{Failure, log};
-use crate::config::{self, Loaded};
-use crate::server::Server;
+use crate::config::Inputs;
+use crate::server::{Reloader, Server};
 
 /// They only resolve names and read small files.
 const MOST_BLOCKING_THREADS: usize = 16;
 
 pub(super) fn run(flags: &ArgMatches) -> Result<(), Failure> {
-    let variables = std::env::vars_os().collect();
-    let Loaded { settings, warnings } =
-        config::load(flags, &variables).map_err(Failure::Settings)?;
-    let _flush_on_exit = log::start(&settings.log);
-    warnings.iter().for_each(|warning| warn!("{warning}"));
+    let inputs = Inputs::new(flags);
+    let loaded = inputs.load().map_err(Failure::Settings)?;
+    let (_flush_on_exit, set_log_level) = log::start(&loaded.settings.log);
+    loaded.warnings.iter().for_each(|warning| warn!("{warning}"));
 
-    let runtime =
-        runtime(settings.server.threads).context("cannot start threads").map_err(Failure::Other)?;
+    let runtime = runtime(loaded.settings.server.threads)
+        .context("cannot start threads")
+        .map_err(Failure::Other)?;
     let outcome = runtime.block_on(async {
-        let server = Server::new(&settings).map_err(Failure::Settings)?;
-        server.run().await.map_err(Failure::Other)
+        let server = Server::new(&loaded.settings).map_err(Failure::Settings)?;
+        let reloader = Reloader::new(inputs, loaded, set_log_level).map_err(Failure::Other)?;
+        server.run(reloader).await.map_err(Failure::Other)
     });
     // A name look-up that hangs must not hold up the exit.
     runtime.shutdown_background();

@@ -84,6 +84,14 @@ impl Cluster {
         self.pinned_id.is_some()
     }
 
+    pub fn id(&self) -> Option<Box<str>> {
+        lock(&self.id).clone()
+    }
+
+    pub fn port_of(&self, node: i32) -> Option<u16> {
+        lock(&self.ports).port_of(node)
+    }
+
     pub fn seeds(&self) -> &[Arc<Broker>] {
         &self.seeds
     }

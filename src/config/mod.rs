@@ -3,6 +3,7 @@
 mod environment;
 mod file;
 mod log;
+mod reloading;
 #[cfg(test)]
 mod tests;
 
@@ -17,11 +18,12 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
 pub(crate) use environment::Variables;
 pub(crate) use log::{LogFormat, LogSettings};
+pub(crate) use reloading::{Inputs, is_reloadable};
 
 use crate::cluster::ClusterSettings;
-use crate::flow::FlowSettings;
+use crate::flow::{FlowSettings, LimitSettings};
 use crate::net::DialSettings;
-use crate::server::ServerSettings;
+use crate::server::{DrainSettings, ServerSettings};
 
 #[derive(Clone, Debug, clap::Args)]
 pub(crate) struct Settings {
@@ -36,6 +38,10 @@ pub(crate) struct Settings {
     pub server: ServerSettings,
     #[command(flatten)]
     pub flow: FlowSettings,
+    #[command(flatten)]
+    pub limits: LimitSettings,
+    #[command(flatten)]
+    pub drain: DrainSettings,
     #[command(flatten)]
     pub log: LogSettings,
 }
@@ -61,6 +67,7 @@ type Layer = BTreeMap<String, Given>;
 #[derive(Clone, Debug)]
 pub(crate) struct Loaded {
     pub settings: Settings,
+    pub given: Layer,
     /// To be logged once the log is set up.
     pub warnings: Vec<String>,
 }
@@ -86,11 +93,18 @@ pub(crate) fn with_flags(command: Command) -> Command {
 
 /// Lays `flags`, as a command from [`with_flags`] matched them, over the variables and the file.
 pub(crate) fn load(flags: &ArgMatches, variables: &Variables) -> Result<Loaded> {
-    let (mut given, warnings) = environment::read(variables)?;
+    let (mut given, mut warnings) = environment::read(variables)?;
     given.extend(flag_layer(flags));
     if let Some(path) = given.get("config").and_then(|given| given.values.last()) {
         for (name, from_file) in file::read(path.as_ref())? {
-            given.entry(name).or_insert(from_file);
+            match given.get(&name) {
+                None => _ = given.insert(name, from_file),
+                Some(first) if first.values == from_file.values => {}
+                Some(Given { source, .. }) => warnings.push(format!(
+                    "`{name}` in {} has no effect, since {source} sets it too",
+                    from_file.source
+                )),
+            }
         }
     }
     for (name, one) in &given {
@@ -98,7 +112,7 @@ pub(crate) fn load(flags: &ArgMatches, variables: &Variables) -> Result<Loaded> 
     }
     let words = given.iter().flat_map(|(name, given)| words(name, given));
     let settings = Settings::from_arg_matches(&definitions().try_get_matches_from(words)?)?;
-    Ok(Loaded { settings, warnings })
+    Ok(Loaded { settings, given, warnings })
 }
 
 fn definitions() -> Command {

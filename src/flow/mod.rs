@@ -1,9 +1,12 @@
 //! Everything that can pause a socket, and the gate in which it all meets.
 
+mod allowance;
 mod budget;
 mod gate;
 mod leases;
+mod limits;
 mod memory;
+mod rate;
 mod settings;
 mod stopwatch;
 mod watermark;
@@ -14,9 +17,11 @@ mod sync {
     pub(super) use std::sync::{Mutex, MutexGuard};
 }
 
+pub(crate) use allowance::{Allowances, Member};
 pub(crate) use budget::{Account, Budget};
 pub(crate) use gate::Gate;
 pub(crate) use leases::{Lease, ProduceLeases};
+pub(crate) use limits::{LimitSettings, Quota};
 pub(crate) use memory::{Headroom, Memory};
 pub(crate) use settings::FlowSettings;
 pub(crate) use stopwatch::Stopwatch;

@@ -5,18 +5,16 @@ use std::ops::Deref;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::task::Waker;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use super::{Figure, Metrics, Traffic};
+use super::{Figure, Metrics, Pause, Traffic};
 
 #[derive(Debug)]
 pub(crate) struct ConnectionMetrics {
     pub id: u64,
-    #[expect(dead_code)]
     pub peer: SocketAddr,
     /// The port of weir's that the client dialled.
     pub port: u16,
-    #[expect(dead_code)]
     pub opened: Instant,
     /// Wakes the connection's task, to make it notice a reload or a shutdown.
     pub waker: Waker,
@@ -28,8 +26,47 @@ pub(crate) struct ConnectionMetrics {
     pub traffic: Traffic,
     pub in_flight_requests: Figure,
     pub in_flight_bytes: Figure,
-    /// One bit for each [`Pause`](super::Pause), on either socket.
-    pub pauses: Figure,
+    /// One bit for each [`Pause`], on either socket.
+    pauses: Figure,
+    /// The same, as it last was when not empty. Most pauses are too short to be caught in the act.
+    last_pauses: Figure,
+    /// The API slot in the low byte, and above it one more than the milliseconds from `opened`.
+    oldest: Figure,
+}
+
+impl ConnectionMetrics {
+    pub fn set_pauses(&self, bits: u16) {
+        self.pauses.set(bits.into());
+        if bits != 0 {
+            self.last_pauses.set(bits.into());
+        }
+    }
+
+    pub fn pauses(&self) -> impl Iterator<Item = Pause> + use<> {
+        reasons(self.pauses.get())
+    }
+
+    pub fn last_pauses(&self) -> impl Iterator<Item = Pause> + use<> {
+        reasons(self.last_pauses.get())
+    }
+
+    /// Notes the API slot of the oldest request in flight, and when it was sent.
+    pub fn set_oldest(&self, request: Option<(usize, Instant)>) {
+        self.oldest.set(request.map_or(0, |(slot, sent)| {
+            let millis = sent.saturating_duration_since(self.opened).as_millis() as u64;
+            ((millis + 1) << 8) | slot as u64
+        }));
+    }
+
+    pub fn oldest(&self) -> Option<(usize, Instant)> {
+        let packed = self.oldest.get();
+        let millis = (packed >> 8).checked_sub(1)?;
+        Some((usize::from(packed as u8), self.opened + Duration::from_millis(millis)))
+    }
+}
+
+fn reasons(bits: u64) -> impl Iterator<Item = Pause> {
+    Pause::ALL.into_iter().filter(move |&reason| bits & (1 << reason as u16) != 0)
 }
 
 /// Keeps a connection listed until it is dropped.
@@ -55,6 +92,8 @@ impl Metrics {
             in_flight_requests: Figure::default(),
             in_flight_bytes: Figure::default(),
             pauses: Figure::default(),
+            last_pauses: Figure::default(),
+            oldest: Figure::default(),
         });
         self.connections.insert(connection.id, connection.clone());
         Registration { connection, metrics: self.clone() }

@@ -23,6 +23,10 @@ impl Histogram {
         self.sum_micros.add(micros);
     }
 
+    pub fn count(&self) -> u64 {
+        self.buckets.iter().map(Figure::get).sum()
+    }
+
     pub fn sum(&self) -> Duration {
         Duration::from_micros(self.sum_micros.get())
     }

@@ -30,6 +30,7 @@ labels! {
         BrokerNotReading = "broker_not_reading",
         ClientNotReading = "client_not_reading",
         RateLimit = "rate_limit",
+        ConnectionLimit = "connection_limit",
         Login = "login",
         /// weir is finishing the requests in flight, and will then close the connection.
         Closing = "closing",
@@ -48,6 +49,7 @@ labels! {
         BrokerUnreachable = "broker_unreachable",
         WrongCluster = "wrong_cluster",
         TooManyConnections = "too_many_connections",
+        ConnectionLimit = "connection_limit",
         NoBrokerPort = "no_broker_port",
         Rerouted = "rerouted",
         ClientHandshake = "client_handshake",

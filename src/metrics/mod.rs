@@ -5,10 +5,12 @@ mod connection;
 mod histogram;
 mod labels;
 mod pauses;
+mod reloads;
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use dashmap::DashMap;
 
@@ -17,6 +19,7 @@ pub(crate) use connection::{ConnectionMetrics, Registration};
 pub(crate) use histogram::Histogram;
 pub(crate) use labels::{CloseReason, Pause, Side, printable};
 pub(crate) use pauses::PauseMetrics;
+use reloads::Reloads;
 
 /// Client ids beyond this many share the label [`OTHER_CLIENTS`].
 const MOST_CLIENT_IDS: usize = 256;
@@ -40,14 +43,23 @@ impl Figure {
     }
 }
 
-/// Bytes relayed in each direction.
+/// Bytes relayed in each direction, and how long requests waited in weir.
 #[derive(Debug, Default)]
 pub(crate) struct Traffic {
     pub to_broker: Figure,
     pub to_client: Figure,
+    waited_micros: Figure,
 }
 
 impl Traffic {
+    pub fn add_wait(&self, time: Duration) {
+        self.waited_micros.add(time.as_micros() as u64);
+    }
+
+    pub fn waited(&self) -> Duration {
+        Duration::from_micros(self.waited_micros.get())
+    }
+
     pub fn add(&self, from: Side, bytes: usize) {
         match from {
             Side::Client => self.to_broker.add(bytes as u64),
@@ -62,6 +74,9 @@ pub(crate) struct Metrics {
     closed: [Figure; CloseReason::ALL.len()],
     /// By API slot.
     pub requests: Box<[Figure]>,
+    /// By API slot, for `--read-only`.
+    pub refused: Box<[Figure]>,
+    pub reloads: Reloads,
     pub traffic: Traffic,
     pauses: [PauseMetrics; Pause::ALL.len()],
     pub clients: DashMap<Box<str>, Arc<Traffic>>,
@@ -75,6 +90,8 @@ impl Metrics {
             accepted: Figure::default(),
             closed: Default::default(),
             requests: (0..api_slots).map(|_| Figure::default()).collect(),
+            refused: (0..api_slots).map(|_| Figure::default()).collect(),
+            reloads: Reloads::default(),
             traffic: Traffic::default(),
             pauses: Default::default(),
             clients: DashMap::new(),
@@ -89,6 +106,11 @@ impl Metrics {
 
     pub fn pauses(&self, reason: Pause) -> &PauseMetrics {
         &self.pauses[reason as usize]
+    }
+
+    /// The label that a connection's client id is counted under.
+    pub fn client_label<'a>(&self, id: &'a str) -> &'a str {
+        if self.clients.contains_key(id) { id } else { OTHER_CLIENTS }
     }
 
     /// The byte counters of a client id that [`printable`] has cleaned.

@@ -33,6 +33,15 @@ pub(crate) fn configure(socket: &TcpStream) {
     let _ = SockRef::from(socket).set_tcp_keepalive(&KEEPALIVE);
 }
 
+/// Keeps each of a socket's two kernel buffers to `bytes`, where it would grow by itself.
+pub(crate) fn cap_buffers(socket: &TcpStream, bytes: usize) {
+    // Linux doubles what it is asked for, to cover its own bookkeeping.
+    let asked = if cfg!(target_os = "linux") { bytes / 2 } else { bytes };
+    let socket = SockRef::from(socket);
+    let _ = socket.set_recv_buffer_size(asked);
+    let _ = socket.set_send_buffer_size(asked);
+}
+
 #[cfg(test)]
 mod tests {
     use tokio::net::{TcpListener, TcpSocket};

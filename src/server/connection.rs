@@ -11,6 +11,7 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::Server;
 use crate::metrics::CloseReason;
+use crate::net::tcp;
 use crate::relay::{Relay, close_gently};
 use crate::session::{Close, Session};
 
@@ -49,6 +50,10 @@ impl Server {
             client.map_err(|error| Close::new(CloseReason::ClientHandshake, error.to_string()))?;
 
         let route = self.route(port).await?;
+        if let Some(bytes) = self.socket_buffer {
+            tcp::cap_buffers(client.tcp(), bytes);
+            tcp::cap_buffers(route.dialled.stream.tcp(), bytes);
+        }
         let mut session = Session::new(self.shared.clone(), route.broker, seen, route.is_stand_in);
         if self.dialer.logs_in() {
             session.logged_in(route.dialled.login_lifetime, Instant::now());

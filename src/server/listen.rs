@@ -42,7 +42,7 @@ impl Server {
                 Ok((socket, peer)) => match self.slots.clone().try_acquire_owned() {
                     Ok(slot) => {
                         self.shared.metrics.accepted.add(1);
-                        tokio::spawn(self.clone().serve(socket, peer, port, slot));
+                        self.clients.spawn(self.clone().serve(socket, peer, port, slot));
                     }
                     Err(_) => {
                         let limit = self.max_connections;

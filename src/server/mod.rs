@@ -3,28 +3,36 @@
 mod connection;
 mod descriptors;
 mod discovery;
+mod drain;
 mod listen;
+mod reload;
 mod report;
 mod route;
 mod settings;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::{Instant, SystemTime};
 
-use anyhow::{Context, Result};
-use tokio::signal::unix::{SignalKind, signal};
+use anyhow::Result;
+use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+use tokio_util::task::TaskTracker;
 use tracing::info;
 
+pub(crate) use drain::DrainSettings;
+pub(crate) use reload::Reloader;
 pub(crate) use settings::ServerSettings;
 
-use crate::admin::{self, Readiness};
+use crate::admin::{Admin, Readiness};
 use crate::cluster::Cluster;
 use crate::config::Settings;
 use crate::flow::Memory;
 use crate::net::{Acceptor, Dialer};
-use crate::session::{Rules, Shared};
+use crate::session::Shared;
 use descriptors::SpareDescriptor;
+use drain::StopSignals;
 use report::Reporter;
 
 #[derive(Debug)]
@@ -37,17 +45,22 @@ pub(crate) struct Server {
     listen: SocketAddr,
     broker_ports: Vec<u16>,
     admin_listen: Option<SocketAddr>,
+    remote_status: bool,
     max_connections: usize,
     /// One for each further connection that is allowed.
     slots: Arc<Semaphore>,
     spare_descriptor: SpareDescriptor,
+    socket_buffer: Option<usize>,
+    /// One task for each connection.
+    clients: TaskTracker,
+    drain: DrainSettings,
 }
 
 impl Server {
     /// Every error here is a mistake in the settings.
     pub fn new(settings: &Settings) -> Result<Self> {
         let Settings { server, cluster, flow, dial, .. } = settings;
-        flow.validate()?;
+        let rules = reload::rules(settings)?;
         let (listen, seeds) = (server.listen, cluster.seeds()?);
         let ports = cluster.port_map(listen)?;
         let broker_ports: Vec<u16> = ports.all_ports().into_iter().collect();
@@ -55,7 +68,6 @@ impl Server {
         let max_connections =
             descriptors::max_connections(server.max_connections, broker_ports.len())?;
 
-        let rules = Rules::new(flow, cluster.advertise_unknown_apis);
         let (advertise, pinned_id) = (cluster.advertise(listen)?, cluster.cluster_id.as_deref());
         let cluster = Cluster::new(seeds, ports, advertise, pinned_id, flow.broker_produce_bytes);
         Ok(Self {
@@ -67,16 +79,19 @@ impl Server {
             listen,
             broker_ports,
             admin_listen,
+            remote_status: server.admin_remote_status,
             max_connections,
             slots: Arc::new(Semaphore::new(max_connections)),
             spare_descriptor: SpareDescriptor::open(),
+            socket_buffer: server.socket_buffer,
+            clients: TaskTracker::new(),
+            drain: settings.drain,
         })
     }
 
     /// Serves until a signal says to stop.
-    pub async fn run(self) -> Result<()> {
-        let mut interrupt = signal(SignalKind::interrupt()).context("cannot handle SIGINT")?;
-        let mut terminate = signal(SignalKind::terminate()).context("cannot handle SIGTERM")?;
+    pub async fn run(self, reloader: Reloader) -> Result<()> {
+        let mut signals = StopSignals::listen()?;
 
         let mut listeners = vec![(self.listen.port(), listen::bind(self.listen, "--listen")?)];
         for &port in &self.broker_ports {
@@ -86,7 +101,7 @@ impl Server {
         }
         if let Some(address) = self.admin_listen {
             let listener = listen::bind(address, "--admin-listen")?;
-            tokio::spawn(admin::serve(listener, self.shared.clone(), self.readiness.clone()));
+            tokio::spawn(self.admin().serve(listener));
         }
         info!(
             version = env!("CARGO_PKG_VERSION"),
@@ -97,16 +112,30 @@ impl Server {
         );
 
         let server = Arc::new(self);
+        let mut accepting = JoinSet::new();
         for (port, listener) in listeners {
-            tokio::spawn(server.clone().accept_clients(listener, port));
+            accepting.spawn(server.clone().accept_clients(listener, port));
         }
         tokio::select! {
             never = server.discover() => match never {},
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
+            never = reloader.follow(&server.shared) => match never {},
+            () = server.serve_until_drained(&mut signals) => {}
         }
-        server.shared.change_rules(|rules| rules.shutting_down = true);
+        accepting.shutdown().await;
+        server.finish_requests(&mut signals).await;
         info!("weir has stopped");
         Ok(())
+    }
+
+    fn admin(&self) -> Admin {
+        Admin {
+            shared: self.shared.clone(),
+            readiness: self.readiness.clone(),
+            remote_status: self.remote_status,
+            threads: Handle::current().metrics().num_workers(),
+            max_connections: self.max_connections,
+            started: Instant::now(),
+            started_at: SystemTime::now(),
+        }
     }
 }

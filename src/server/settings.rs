@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use anyhow::{Context, Result, ensure};
 
 use crate::address::{HostMaybePort, parse_port};
+use crate::units;
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Server")]
@@ -12,13 +13,21 @@ pub(crate) struct ServerSettings {
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:19092", value_parser = socket_address)]
     pub listen: SocketAddr,
 
-    /// Where /livez, /readyz and /metrics are, or `off` [default: 127.0.0.1, one port below --listen]
+    /// Where /livez, /readyz, /metrics and /status are, or `off` [default: 127.0.0.1, one port below --listen]
     #[arg(long, value_name = "ADDR", value_parser = admin_address)]
     admin_listen: Option<AdminListen>,
+
+    /// Answer /status beyond loopback. It names every client, and has no login
+    #[arg(long)]
+    pub admin_remote_status: bool,
 
     /// Refuse clients beyond this many [default: 10000, or what the descriptor limit allows]
     #[arg(long, value_name = "N")]
     pub max_connections: Option<NonZeroUsize>,
+
+    /// Cap each kernel buffer, of which a connection has four [default: the kernel's own tuning]
+    #[arg(long, value_name = "SIZE", value_parser = socket_buffer)]
+    pub socket_buffer: Option<usize>,
 
     /// Threads that relay [default: the cores that weir may use, by its CPU quota]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
@@ -51,6 +60,12 @@ impl ServerSettings {
         );
         Ok(Some(address))
     }
+}
+
+/// Loopback sends 64 KiB at a time, and stalls if a buffer cannot hold two of those.
+fn socket_buffer(text: &str) -> Result<usize, String> {
+    let bytes = Some(units::size(text)?).filter(|bytes| (256 << 10..=1 << 30).contains(bytes));
+    bytes.ok_or_else(|| "use a size from 256KiB to 1GiB".to_owned())
 }
 
 fn admin_address(text: &str) -> Result<AdminListen, String> {

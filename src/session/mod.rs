@@ -3,9 +3,12 @@
 mod close;
 mod hold;
 mod in_flight;
+mod limits;
 mod local;
 mod login;
 mod pass;
+mod policy;
+mod read_only;
 mod replies;
 mod requests;
 mod screening;
@@ -26,8 +29,10 @@ use crate::cluster::Broker;
 use crate::flow::{Gate, ProduceLeases};
 use crate::metrics::{Pause, Registration, Side, Traffic};
 use in_flight::InFlight;
+use limits::Limited;
 use login::Login;
 use pass::Step;
+use read_only::Refusal;
 use replies::Replies;
 use requests::Requests;
 
@@ -53,6 +58,8 @@ pub(crate) struct Session {
     in_flight: InFlight,
     leases: ProduceLeases,
     login: Login,
+    limited: Option<Box<Limited>>,
+    refusal: Option<Box<Refusal>>,
     /// By [`Side`].
     gates: [Gate; 2],
     throttled_until: Option<Instant>,
@@ -77,6 +84,8 @@ impl Session {
             in_flight: InFlight::default(),
             leases: ProduceLeases::new(broker.produce_budget.clone()),
             login: Login::default(),
+            limited: None,
+            refusal: None,
             gates: Default::default(),
             throttled_until: None,
             closing: None,

@@ -142,6 +142,7 @@ impl Session {
             Err(error) => self.await_piece(api, error, size, pass, turn)?,
         };
         if step == Step::Done && was_awaited {
+            self.charge_reply(api, size, turn.now);
             self.complete_request(turn.now);
         }
         Ok(step)
@@ -162,7 +163,7 @@ impl Session {
         } else if rewrite::has_addresses_in_head(api) {
             rewrite::head(api, version, arrived, size, &self.shared.cluster)?
         } else if api == Api::API_VERSIONS {
-            rewrite::api_versions(version, arrived, size, self.rules.advertise_unknown_apis)?
+            rewrite::api_versions(version, arrived, size, |api| self.rules.offers(api))?
         } else {
             if let (Api::SASL_HANDSHAKE, 0, &Login::Handshaking { tokens }) =
                 (api, version, &self.login)

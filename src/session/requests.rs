@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use super::hold::Hold;
 use super::in_flight::{Answer, Expected};
 use super::login::Login;
+use super::policy::Ruling;
 use super::screening::bad_request;
 use super::{Close, Pass, Session, Step, Stop, Turn};
 use crate::flow::{Lease, Memory, Stopwatch};
@@ -12,8 +13,8 @@ use crate::metrics::{Pause, Side, printable};
 use crate::wire::{Api, ReadError, RequestHead};
 
 /// Reasons that belong to the next request, and lift when it is tried again.
-const TRIED_AGAIN: [Pause; 4] =
-    [Pause::Memory, Pause::Login, Pause::RateLimit, Pause::ProduceBudget];
+const TRIED_AGAIN: [Pause; 5] =
+    [Pause::Memory, Pause::Login, Pause::RateLimit, Pause::ConnectionLimit, Pause::ProduceBudget];
 
 #[derive(Debug)]
 pub(super) struct Requests {
@@ -154,7 +155,10 @@ impl Session {
         is_cut
     }
 
-    fn begin_request(&mut self, pass: &Pass<'_>, turn: Turn<'_>) -> Result<Step, Close> {
+    fn begin_request(&mut self, pass: &mut Pass<'_>, turn: Turn<'_>) -> Result<Step, Close> {
+        if let Some(refusal) = self.refusal.take() {
+            return self.continue_refusal(refusal, pass, turn);
+        }
         let Some(&prefix) = pass.rest().first_chunk() else { return Ok(Step::Hungry) };
         let size = self.request_size(prefix)?;
         if let Some(wait) = self.await_login(turn.now) {
@@ -179,9 +183,14 @@ impl Session {
             Err(ReadError::Short) => return Err(bad_request("its header is too long")),
             Err(ReadError::Malformed(why)) => return Err(bad_request(why.0)),
         };
-        self.requests.hold.release();
         self.identify(&head);
-        let answer = self.route(&head)?;
+        let (answer, patch) = match self.judge(&head, size, pass, turn)? {
+            Ruling::Pass => (self.route(&head)?, None),
+            Ruling::Patch(patch) => (self.route(&head)?, Some(patch)),
+            Ruling::Answer(answer) => (Some(answer), None),
+            Ruling::Stop(step) => return Ok(step),
+        };
+        self.requests.hold.release();
 
         let mut lease = Lease::default();
         if head.api == Api::PRODUCE && !matches!(answer, Some(Answer::Local(_))) {
@@ -194,6 +203,9 @@ impl Session {
             }
         }
         self.admit((head.api, head.version, head.correlation_id), size, answer, lease, turn.now);
+        if let Some(patch) = patch {
+            self.apply(&patch, pass, turn);
+        }
         Ok(Step::Done)
     }
 
@@ -210,7 +222,7 @@ impl Session {
         }
     }
 
-    fn admit(
+    pub(super) fn admit(
         &mut self,
         (api, version, correlation_id): (Api, i16, i32),
         size: usize,
@@ -222,6 +234,11 @@ impl Session {
         self.seen.requests.add(1);
         let paused = self.requests.paused_since.take().map_or(Duration::ZERO, |since| now - since);
         self.broker.metrics.latency(api.slot()).paused.observe(paused);
+        if !paused.is_zero() {
+            self.seen.traffic.add_wait(paused);
+            self.client_traffic.iter().for_each(|traffic| traffic.add_wait(paused));
+        }
+        self.use_turn();
 
         self.requests.left = size;
         self.requests.fate = match answer {

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crate::cluster::Cluster;
-use crate::flow::{FlowSettings, Marks, Memory};
+use crate::flow::{Allowances, FlowSettings, LimitSettings, Marks, Memory};
 use crate::metrics::{Metrics, lock};
 use crate::wire::Api;
 
@@ -18,6 +18,8 @@ pub(crate) struct Rules {
     pub max_request_size: usize,
     pub request_deadline: Duration,
     pub advertise_unknown_apis: bool,
+    pub limits: Option<Arc<LimitSettings>>,
+    pub read_only: bool,
     /// Every connection is to close between requests.
     pub shutting_down: bool,
 }
@@ -30,8 +32,18 @@ impl Rules {
             max_request_size: flow.max_request_size,
             request_deadline: flow.request_deadline,
             advertise_unknown_apis,
+            limits: None,
+            read_only: false,
             shutting_down: false,
         }
+    }
+
+    /// Whether clients are told of an API that the broker has.
+    pub(super) fn offers(&self, api: Api) -> bool {
+        if self.read_only {
+            return super::read_only::is_offered(api);
+        }
+        self.advertise_unknown_apis || api.is_known()
     }
 }
 
@@ -40,6 +52,7 @@ pub(crate) struct Shared {
     pub cluster: Cluster,
     pub memory: Memory,
     pub metrics: Arc<Metrics>,
+    pub(super) allowances: Allowances,
     rules: Mutex<Arc<Rules>>,
     /// Lets a session see, without a lock, that its copy of the rules is current.
     generation: AtomicU32,
@@ -51,6 +64,7 @@ impl Shared {
             cluster,
             memory,
             metrics: Arc::new(Metrics::new(Api::SLOTS)),
+            allowances: Allowances::default(),
             rules: Mutex::new(Arc::new(rules)),
             generation: AtomicU32::new(0),
         })
@@ -60,7 +74,7 @@ impl Shared {
         self.generation.load(Acquire)
     }
 
-    pub(super) fn rules(&self) -> (u32, Arc<Rules>) {
+    pub fn rules(&self) -> (u32, Arc<Rules>) {
         let rules = lock(&self.rules);
         (self.generation(), rules.clone())
     }

@@ -10,6 +10,7 @@ impl Session {
         if self.rules_generation != self.shared.generation() {
             (self.rules_generation, self.rules) = self.shared.rules();
             self.in_flight.apply(&self.rules);
+            self.follow_limits(now);
             self.update_client_gate(now);
         }
         if self.rules.shutting_down && self.closing.is_none() {
@@ -23,7 +24,8 @@ impl Session {
         let (client, broker) = (self.gate(Side::Client), self.gate(Side::Broker));
         self.seen.in_flight_requests.set(self.in_flight.requests.level() as u64);
         self.seen.in_flight_bytes.set(self.in_flight.bytes.level() as u64);
-        self.seen.pauses.set((client.bits() | broker.bits()).into());
+        self.seen.set_pauses(client.bits() | broker.bits());
+        self.seen.set_oldest(self.in_flight.front().map(|next| (next.api.slot(), next.sent)));
 
         // weir's own pause is not the peer's idleness.
         let awaits_client = self.requests.is_unfinished() && client.is_open();
@@ -56,6 +58,7 @@ impl Session {
         }
         let deadlines = [
             self.leases.watch(leases_are_held_up, now),
+            self.limit_deadline(now),
             self.requests.waited.reaches(limit),
             self.replies.waited.reaches(limit),
         ];

@@ -35,6 +35,10 @@ impl Api {
         usize::try_from(self.0).map_or(NAMES.len(), |key| key.min(NAMES.len()))
     }
 
+    pub fn in_slot(slot: usize) -> Self {
+        Self(slot as i16)
+    }
+
     pub fn slot_name(slot: usize) -> &'static str {
         NAMES.get(slot).copied().unwrap_or("Unknown")
     }

@@ -23,12 +23,14 @@ pub(super) enum Mark {
     Error,
     TopicId,
     Partition,
+    /// A request's partition, which has no error.
+    Index,
 }
 
 /// A field, and the first and last versions that have it.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Step {
-    pub field: Field,
+pub(crate) struct Step {
+    pub(super) field: Field,
     pub first: i16,
     pub last: i16,
 }
@@ -63,6 +65,19 @@ const PRODUCE: &[Step] = &[
         always(Tags),
     ])),
     since(1, Marked(Mark::Throttle)),
+];
+
+/// From the start of the body.
+#[rustfmt::skip]
+pub(crate) const PRODUCE_REQUEST: &[Step] = &[
+    since(3, Text),   // transactional id
+    always(Fixed(6)), // acks, timeout
+    always(Array(&[
+        between(0, 12, TopicName),
+        since(13, Marked(Mark::TopicId)),
+        always(Array(&[always(Marked(Mark::Index)), always(Records), always(Tags)])),
+        always(Tags),
+    ])),
 ];
 
 #[rustfmt::skip]

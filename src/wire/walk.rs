@@ -48,15 +48,19 @@ pub(crate) struct Walker {
 impl Walker {
     /// Walks the `length` bytes after a reply's correlation id, if its API has a layout.
     pub fn new(api: Api, version: i16, length: usize) -> Option<Self> {
-        Some(Self {
-            levels: [Level { steps: layouts::of(api)?, ..Level::default() }; DEEPEST],
+        Some(Self::over(layouts::of(api)?, api, version, length))
+    }
+
+    pub fn over(steps: &'static [Step], api: Api, version: i16, length: usize) -> Self {
+        Self {
+            levels: [Level { steps, ..Level::default() }; DEEPEST],
             depth: 1,
             version,
             flexible: api.is_flexible(version),
             tags_left: 0,
             opaque: 0,
             frame_left: length,
-        })
+        }
     }
 
     /// How many of the coming bytes the walker has no need to see.
@@ -167,6 +171,7 @@ fn read_mark<'a>(mark: Mark, reader: &mut Reader<'a>) -> Result<Landmark<'a>, Re
         Mark::Throttle => Landmark::Throttle { millis: reader.i32()? },
         Mark::Error => Landmark::Error { code: reader.i16()? },
         Mark::TopicId => Landmark::Topic(reader.take(16)?),
+        Mark::Index => Landmark::Partition { index: reader.i32()?, error: 0 },
         Mark::Partition => Landmark::Partition { index: reader.i32()?, error: reader.i16()? },
     })
 }

@@ -55,6 +55,11 @@ impl Writer {
         self.varint(tag).varint(value.len() as u32).raw(value)
     }
 
+    /// Ends a struct that has no tagged fields.
+    pub fn no_tags(&mut self) -> &mut Self {
+        if self.flexible { self.varint(0) } else { self }
+    }
+
     pub fn into_bytes(self) -> Vec<u8> {
         self.bytes
     }

@@ -8,7 +8,7 @@ pub(crate) fn api_versions(
     version: i16,
     arrived: &[u8],
     size: usize,
-    keep_unknown: bool,
+    is_offered: impl Fn(Api) -> bool,
 ) -> Result<Edit, ReadError> {
     let flexible = Api::API_VERSIONS.is_flexible(version);
     let mut reader = Reader::partial(arrived, size, flexible);
@@ -25,7 +25,7 @@ pub(crate) fn api_versions(
         let tags_start = reader.position();
         reader.skip_tags()?;
         let cap = api.version_cap().unwrap_or(i16::MAX);
-        let keep = min <= cap && (keep_unknown || api.is_known());
+        let keep = min <= cap && is_offered(api);
         changed |= !keep || max > cap;
         if keep {
             list.i16(api.0).i16(min).i16(max.min(cap));

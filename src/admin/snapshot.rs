@@ -1,0 +1,154 @@
+//! Gathers the [`Status`] of a running weir.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::Admin;
+use super::process::Usage;
+use super::status::{self, Awaited, Share, Status, Watermarks};
+use crate::cluster::{Broker, Cluster};
+use crate::metrics::{ConnectionMetrics, Pause};
+use crate::wire::Api;
+
+impl Admin {
+    pub(super) fn status(&self) -> Status {
+        let (shared, now) = (&self.shared, Instant::now());
+        let ((_, rules), usage) = (shared.rules(), Usage::read());
+        let not_ready_reason = self.readiness.get().err();
+        let state = match not_ready_reason {
+            None => "ready",
+            Some(_) if self.readiness.is_draining() => "draining",
+            Some(_) => "not_ready",
+        };
+        Status {
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            uptime_seconds: (now - self.started).as_secs_f64(),
+            state: state.to_owned(),
+            not_ready_reason,
+            cluster_id: shared.cluster.id().map(Into::into),
+            read_only: rules.read_only,
+            threads: self.threads,
+            cpu_seconds: usage.map(|usage| usage.cpu_seconds),
+            resident_bytes: usage.map(|usage| usage.resident_bytes),
+            buffer_memory: share(shared.memory.used(), shared.memory.limit()),
+            watermarks: Watermarks {
+                requests_high: rules.request_marks.high as u64,
+                requests_low: rules.request_marks.low as u64,
+                bytes_high: rules.byte_marks.high as u64,
+                bytes_low: rules.byte_marks.low as u64,
+            },
+            bytes_to_brokers: shared.metrics.traffic.to_broker.get(),
+            bytes_to_clients: shared.metrics.traffic.to_client.get(),
+            brokers: brokers(&shared.cluster)
+                .iter()
+                .map(|broker| describe_broker(broker, &shared.cluster))
+                .collect(),
+            connections: self.connections().iter().map(|c| describe_connection(c, now)).collect(),
+        }
+    }
+
+    /// A copy of the list, so that no connection waits on a lock while a page is written.
+    pub(super) fn connections(&self) -> Vec<Arc<ConnectionMetrics>> {
+        let connections = self.shared.metrics.connections.iter();
+        let mut connections: Vec<_> = connections.map(|connection| connection.clone()).collect();
+        connections.sort_by_key(|connection| connection.id);
+        connections
+    }
+}
+
+/// The known brokers, and the seeds that are none of them.
+pub(super) fn brokers(cluster: &Cluster) -> Vec<Arc<Broker>> {
+    let mut brokers = cluster.brokers();
+    for seed in cluster.seeds() {
+        if !brokers.iter().any(|broker| broker.address() == seed.address()) {
+            brokers.push(seed.clone());
+        }
+    }
+    brokers
+}
+
+pub(super) fn error_name(code: i16) -> String {
+    let known = kafka_protocol::ResponseError::try_from_code(code);
+    let known = known.filter(|error| !matches!(error, kafka_protocol::ResponseError::Unknown(_)));
+    let Some(error) = known else { return format!("ERROR_{code}") };
+    // Kafka's own spelling, which is what people search for.
+    let mut name = String::new();
+    for letter in format!("{error:?}").chars() {
+        if letter.is_uppercase() && !name.is_empty() {
+            name.push('_');
+        }
+        name.push(letter.to_ascii_uppercase());
+    }
+    name
+}
+
+fn describe_broker(broker: &Broker, cluster: &Cluster) -> status::Broker {
+    let failure = broker.failure();
+    let health = match failure {
+        _ if !broker.is_listed() => "left",
+        Some(_) => "unreachable",
+        None => "up",
+    };
+    let prompt = broker.metrics.latencies().filter(|&(slot, _)| !Api::in_slot(slot).may_park());
+    let prompt: Vec<_> = prompt.map(|(_, latency)| &latency.at_broker).collect();
+    let mut errors = BTreeMap::new();
+    for ((_api, code), count) in broker.metrics.errors() {
+        *errors.entry(error_name(code)).or_default() += count;
+    }
+    status::Broker {
+        id: broker.id,
+        address: broker.address().to_string(),
+        port: broker.id.and_then(|id| cluster.port_of(id)),
+        health: health.to_owned(),
+        failure,
+        produce_budget: share(broker.produce_budget.used(), broker.produce_budget.capacity()),
+        prompt_replies: prompt.iter().map(|histogram| histogram.count()).sum(),
+        prompt_reply_seconds: prompt.iter().fold(0.0, |sum, one| sum + one.sum().as_secs_f64()),
+        throttled_seconds: broker.metrics.throttled_millis.get() as f64 / 1000.0,
+        errors,
+    }
+}
+
+fn describe_connection(connection: &ConnectionMetrics, now: Instant) -> status::Connection {
+    let label = |reason: Pause| reason.label().to_owned();
+    let seconds_since = |then| now.saturating_duration_since(then).as_secs_f64();
+    status::Connection {
+        id: connection.id,
+        peer: connection.peer.to_string(),
+        port: connection.port,
+        broker: connection.broker.get().copied(),
+        client_id: connection.client_id.get().map(ToString::to_string),
+        software: connection.software.get().map(ToString::to_string),
+        age_seconds: seconds_since(connection.opened),
+        requests: connection.requests.get(),
+        bytes_to_broker: connection.traffic.to_broker.get(),
+        bytes_to_client: connection.traffic.to_client.get(),
+        in_flight_requests: connection.in_flight_requests.get(),
+        in_flight_bytes: connection.in_flight_bytes.get(),
+        oldest_request: connection.oldest().map(|(slot, sent)| Awaited {
+            api: Api::slot_name(slot).to_owned(),
+            seconds: seconds_since(sent),
+            may_park: Api::in_slot(slot).may_park(),
+        }),
+        paused_by: connection.pauses().map(label).collect(),
+        last_paused_by: connection.last_pauses().map(label).collect(),
+        paused_seconds: connection.traffic.waited().as_secs_f64(),
+        lag: None,
+    }
+}
+
+fn share(used: usize, limit: usize) -> Share {
+    Share { used_bytes: used as u64, limit_bytes: limit as u64 }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn errors_go_by_kafkas_names() {
+        let names = [6, -1, 250].map(error_name);
+        assert_eq!(names, ["NOT_LEADER_OR_FOLLOWER", "UNKNOWN_SERVER_ERROR", "ERROR_250"]);
+    }
+}

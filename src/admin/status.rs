@@ -1,0 +1,97 @@
+//! The JSON of `/status`, which `weir top` reads back. Its field names are a promise.
+//!
+//! Every figure is a level or a running total, so that a reader can take rates over any period.
+//! A field that is absent reads as its default, so that `top` can watch another release.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub(crate) struct Status {
+    pub version: String,
+    pub uptime_seconds: f64,
+    /// `ready`, `not_ready` or `draining`.
+    pub state: String,
+    pub not_ready_reason: Option<String>,
+    pub cluster_id: Option<String>,
+    pub read_only: bool,
+    pub threads: usize,
+    pub cpu_seconds: Option<f64>,
+    pub resident_bytes: Option<u64>,
+    pub buffer_memory: Share,
+    pub watermarks: Watermarks,
+    pub bytes_to_brokers: u64,
+    pub bytes_to_clients: u64,
+    pub brokers: Vec<Broker>,
+    pub connections: Vec<Connection>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub(crate) struct Share {
+    pub used_bytes: u64,
+    pub limit_bytes: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub(crate) struct Watermarks {
+    pub requests_high: u64,
+    pub requests_low: u64,
+    pub bytes_high: u64,
+    pub bytes_low: u64,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub(crate) struct Broker {
+    /// `None` for a seed that is not known as a broker.
+    pub id: Option<i32>,
+    pub address: String,
+    /// The port of weir's that stands for it.
+    pub port: Option<u16>,
+    /// `up`, `unreachable` or `left`.
+    pub health: String,
+    pub failure: Option<String>,
+    pub produce_budget: Share,
+    /// Replies that a healthy broker gives at once, which leaves out long polls and rebalances.
+    pub prompt_replies: u64,
+    pub prompt_reply_seconds: f64,
+    pub throttled_seconds: f64,
+    /// By the error's name.
+    pub errors: BTreeMap<String, u64>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub(crate) struct Connection {
+    pub id: u64,
+    pub peer: String,
+    pub port: u16,
+    pub broker: Option<i32>,
+    pub client_id: Option<String>,
+    pub software: Option<String>,
+    pub age_seconds: f64,
+    pub requests: u64,
+    pub bytes_to_broker: u64,
+    pub bytes_to_client: u64,
+    pub in_flight_requests: u64,
+    pub in_flight_bytes: u64,
+    pub oldest_request: Option<Awaited>,
+    pub paused_by: Vec<String>,
+    pub last_paused_by: Vec<String>,
+    /// How long its requests have waited in weir.
+    pub paused_seconds: f64,
+    pub lag: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub(crate) struct Awaited {
+    pub api: String,
+    pub seconds: f64,
+    /// Whether a healthy broker may hold it, as it does a long poll.
+    pub may_park: bool,
+}

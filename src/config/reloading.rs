@@ -1,0 +1,53 @@
+//! Loading the settings again, and telling what that changed.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use clap::ArgMatches;
+
+use super::{Loaded, Variables, load};
+
+/// The starts of the names of the settings that take effect without a restart.
+const RELOADABLE: [&str; 8] = [
+    "advertise-unknown-apis",
+    "fetch-",
+    "in-flight-",
+    "limit-",
+    "log-level",
+    "max-request-size",
+    "read-only",
+    "request-deadline",
+];
+
+pub(crate) fn is_reloadable(name: &str) -> bool {
+    RELOADABLE.iter().any(|start| name.starts_with(start))
+}
+
+/// The flags and variables that this process was given. Only the file can change.
+#[derive(Clone)]
+pub(crate) struct Inputs {
+    flags: ArgMatches,
+    variables: Variables,
+}
+
+impl Inputs {
+    pub fn new(flags: &ArgMatches) -> Self {
+        Self { flags: flags.clone(), variables: std::env::vars_os().collect() }
+    }
+
+    pub fn load(&self) -> Result<Loaded> {
+        load(&self.flags, &self.variables)
+    }
+}
+
+impl Loaded {
+    /// The names of the settings that `other` spells otherwise, or that only one of the two has.
+    pub fn differences<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a str> {
+        let names: BTreeSet<_> = self.given.keys().chain(other.given.keys()).collect();
+        let values = |loaded: &'a Self, name| loaded.given.get(name).map(|given| &given.values);
+        names
+            .into_iter()
+            .filter(move |&name| values(self, name) != values(other, name))
+            .map(String::as_str)
+    }
+}

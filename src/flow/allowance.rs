@@ -1,0 +1,201 @@
+//! What one client has used of its limits, over all its connections.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use super::Quota;
+use super::rate::{Meter, cost};
+use crate::metrics::lock;
+
+/// A client with no connection is remembered while it owes time, so that reconnecting gains it
+/// nothing. Ids are a stranger's choice, so only this many are.
+const MOST_ABSENT: usize = 1024;
+
+#[derive(Debug, Default)]
+pub(crate) struct Allowances(Mutex<Table>);
+
+#[derive(Debug, Default)]
+struct Table {
+    by_client: HashMap<Box<str>, Arc<Mutex<Allowance>>>,
+    sweep_at: usize,
+}
+
+#[derive(Debug, Default)]
+struct Allowance {
+    quota: Quota,
+    produce: Meter,
+    fetch: Meter,
+    connections: u64,
+    fetching_connections: u64,
+}
+
+/// One connection's part in its client's allowance.
+#[derive(Debug)]
+pub(crate) struct Member {
+    allowance: Arc<Mutex<Allowance>>,
+    quota: Quota,
+    has_fetched: bool,
+    /// When the request at the gate may go, and what it was charged.
+    turn: Option<(Instant, Duration)>,
+}
+
+impl Allowances {
+    /// `None` if the client has all the connections that it may. One that `is_open` already is
+    /// never turned away.
+    pub fn join(&self, id: &str, quota: Quota, is_open: bool, now: Instant) -> Option<Member> {
+        let mut table = lock(&self.0);
+        table.sweep(now);
+        let shared = table.by_client.entry(id.into()).or_default();
+        let mut allowance = lock(shared);
+        allowance.change_quota(quota);
+        if !is_open && quota.connections.is_some_and(|most| allowance.connections >= most.get()) {
+            return None;
+        }
+        allowance.connections += 1;
+        Some(Member { allowance: shared.clone(), quota, has_fetched: false, turn: None })
+    }
+}
+
+impl Table {
+    /// Runs only when the table has doubled, so its cost is spread over the joins.
+    fn sweep(&mut self, now: Instant) {
+        if self.by_client.len() < self.sweep_at {
+            return;
+        }
+        let mut absent = 0;
+        self.by_client.retain(|_, allowance| {
+            let Allowance { connections, produce, fetch, .. } = &*lock(allowance);
+            let owes = *connections == 0 && produce.next_turn(now).max(fetch.next_turn(now)) > now;
+            absent += usize::from(owes);
+            *connections > 0 || (owes && absent <= MOST_ABSENT)
+        });
+        self.sweep_at = self.by_client.len() * 2;
+    }
+}
+
+impl Allowance {
+    /// Time owed at an old rate is forgiven, so that raising a limit helps at once.
+    fn change_quota(&mut self, quota: Quota) {
+        if quota.produce_rate != self.quota.produce_rate {
+            self.produce = Meter::default();
+        }
+        if quota.fetch_rate != self.quota.fetch_rate {
+            self.fetch = Meter::default();
+        }
+        self.quota = quota;
+    }
+}
+
+impl Member {
+    pub fn quota(&self) -> Quota {
+        self.quota
+    }
+
+    /// When a Produce of `size` bytes may go. The answer stands until [`Member::use_turn`].
+    pub fn produce_turn(&mut self, size: usize, now: Instant) -> Option<Instant> {
+        let cost = cost(size, self.quota.produce_rate?);
+        let take = || (lock(&self.allowance).produce.charge(cost, now), cost);
+        Some(self.turn.get_or_insert_with(take).0)
+    }
+
+    /// When a fetch may go: once the replies so far are paid for.
+    pub fn fetch_turn(&mut self, now: Instant) -> Option<Instant> {
+        self.quota.fetch_rate?;
+        let take = || {
+            let mut allowance = lock(&self.allowance);
+            let is_first = !std::mem::replace(&mut self.has_fetched, true);
+            allowance.fetching_connections += u64::from(is_first);
+            (allowance.fetch.next_turn(now), Duration::ZERO)
+        };
+        Some(self.turn.get_or_insert_with(take).0)
+    }
+
+    pub fn use_turn(&mut self) {
+        self.turn = None;
+    }
+
+    /// This connection's part of a second's allowance. If each took the whole, a client of thirty
+    /// brokers would wait thirty seconds between fetches, and time out.
+    pub fn fetch_bytes(&self) -> Option<u64> {
+        let rate = self.quota.fetch_rate?.get();
+        Some(rate.div_ceil(lock(&self.allowance).fetching_connections.max(1)))
+    }
+
+    pub fn charge_fetched(&self, size: usize, now: Instant) {
+        if let Some(rate) = self.quota.fetch_rate {
+            lock(&self.allowance).fetch.charge(cost(size, rate), now);
+        }
+    }
+}
+
+impl Drop for Member {
+    fn drop(&mut self) {
+        let mut allowance = lock(&self.allowance);
+        allowance.connections -= 1;
+        allowance.fetching_connections -= u64::from(self.has_fetched);
+        // Otherwise a client that times out and tries again would owe ever more.
+        if let Some((_, cost)) = self.turn
+            && allowance.quota.produce_rate == self.quota.produce_rate
+        {
+            allowance.produce.refund(cost);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::num::NonZeroU64;
+
+    use super::*;
+
+    const SECOND: Duration = Duration::from_secs(1);
+    const RATE: Option<NonZeroU64> = NonZeroU64::new(1000);
+    const QUOTA: Quota = Quota { produce_rate: RATE, fetch_rate: RATE, connections: None };
+
+    fn send(member: &mut Member, size: usize, now: Instant) -> Instant {
+        let turn = member.produce_turn(size, now).unwrap();
+        member.use_turn();
+        turn
+    }
+
+    #[test]
+    fn a_clients_connections_share_its_rate_and_other_clients_do_not() {
+        let (table, now) = (Allowances::default(), Instant::now());
+        let [mut first, mut second, mut other] =
+            ["a", "a", "b"].map(|id| table.join(id, QUOTA, false, now).unwrap());
+        let start = send(&mut first, 2000, now);
+        assert_eq!(send(&mut second, 1, now), start + 2 * SECOND);
+        assert_eq!(send(&mut other, 1, now), start);
+    }
+
+    #[test]
+    fn reconnecting_keeps_the_debt_but_not_an_unused_turn() {
+        let (table, now) = (Allowances::default(), Instant::now());
+        let join = || table.join("a", QUOTA, false, now).unwrap();
+        let start = send(&mut join(), 2000, now);
+        join().produce_turn(50_000, now);
+        assert_eq!(send(&mut join(), 1, now), start + 2 * SECOND);
+    }
+
+    #[test]
+    fn fetching_connections_split_a_seconds_allowance() {
+        let (table, now) = (Allowances::default(), Instant::now());
+        let [mut first, mut second, _heartbeats] =
+            ["a"; 3].map(|id| table.join(id, QUOTA, false, now).unwrap());
+        first.fetch_turn(now);
+        second.fetch_turn(now);
+        assert_eq!(first.fetch_bytes(), Some(500));
+        drop(second);
+        assert_eq!(first.fetch_bytes(), Some(1000));
+    }
+
+    #[test]
+    fn ever_new_ids_do_not_grow_the_table() {
+        let (table, now) = (Allowances::default(), Instant::now());
+        for id in 0..10 * MOST_ABSENT {
+            send(&mut table.join(&id.to_string(), QUOTA, false, now).unwrap(), 1 << 20, now);
+        }
+        assert!(lock(&table.0).by_client.len() <= 2 * MOST_ABSENT);
+    }
+}
