@@ -24,3 +24,13 @@ pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     wait_for(what, || holds().then_some(()));
 }
+
+/// Polls until `count` reaches `goal`. Patience runs out only while the count stands still.
+#[track_caller]
+pub fn wait_for_count(what: &str, goal: usize, mut count: impl FnMut() -> usize) {
+    let mut reached = count();
+    while reached < goal {
+        let what = format!("more than {reached} of {goal} {what}");
+        reached = wait_for(&what, || Some(count()).filter(|&now| now > reached));
+    }
+}

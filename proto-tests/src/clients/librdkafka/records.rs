@@ -12,7 +12,7 @@ use rdkafka::producer::{
 use rdkafka::{ClientConfig, ClientContext, Message};
 
 use super::{Complaints, Consumer};
-use crate::wait::{PATIENCE, wait_until};
+use crate::wait::{PATIENCE, wait_for_count};
 
 pub const PARTITIONS: i32 = 6;
 const STRIDE: usize = PARTITIONS as usize;
@@ -56,7 +56,7 @@ impl Writer {
 
     #[track_caller]
     pub fn flush(&self) {
-        wait_until("every record's delivery", || self.delivered() == self.sent);
+        wait_for_count("deliveries", self.sent, || self.delivered());
     }
 
     /// Makes the numbers of the last `count` records available again, as after an abort.
@@ -132,9 +132,9 @@ impl Ledger {
 
     #[track_caller]
     pub fn read_until(&mut self, total: usize, consumers: &[&Consumer]) {
-        wait_until(&format!("{total} records"), || {
+        wait_for_count("records", total, || {
             consumers.iter().for_each(|consumer| self.poll(consumer));
-            self.count() >= total
+            self.count()
         });
         assert_eq!(self.count(), total, "the number of records read");
     }

@@ -160,7 +160,7 @@ impl Flow {
     /// Causes `fault` with records on their way, then checks that all of them arrived.
     #[track_caller]
     pub fn interrupt(&mut self, fault: impl FnOnce()) {
-        self.writer.send(RECORDS);
+        self.writer.send(10 * Self::BURST);
         fault();
         self.settle();
     }

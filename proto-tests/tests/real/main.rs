@@ -1,0 +1,11 @@
+//! The Java client and librdkafka, through weir, against Apache Kafka. Needs a JDK and Maven.
+
+mod addresses;
+mod bypass;
+mod faults;
+mod java;
+mod librdkafka;
+mod older_kafka;
+mod sasl;
+mod stage;
+mod tiny_limits;
