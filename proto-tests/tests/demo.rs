@@ -1,0 +1,39 @@
+//! `cargo demo`, as the README gives it.
+
+use std::io::{BufRead, BufReader, Read};
+use std::process::Stdio;
+
+use proto_tests::cargo::cargo;
+use proto_tests::clients::Librdkafka;
+use proto_tests::clients::librdkafka::Ledger;
+use proto_tests::process::{Process, Signal};
+use proto_tests::wait::wait_until;
+
+#[test]
+fn once_shows_the_gate_closing_and_opening_and_checks_the_records() {
+    let output = cargo().args(["demo", "--once"]).output().unwrap();
+    let (story, errors) = (String::from_utf8_lossy(&output.stdout), output.stderr);
+    assert!(output.status.success(), "{story}{}", String::from_utf8_lossy(&errors));
+
+    let (_, after_closing) = story.rsplit_once("CLOSED").expect("the gate closed");
+    assert!(after_closing.contains("open"), "{story}");
+    assert!(after_closing.contains("records arrived once, intact and in order"), "{story}");
+}
+
+#[test]
+fn stays_up_for_the_users_own_client_and_takes_weir_with_it() {
+    let mut command = cargo();
+    command.args(["demo", "--any-port"]).stdout(Stdio::piped());
+    let mut demo = Process::spawn(&mut command).unwrap();
+    let mut story = BufReader::new(demo.take_stdout().unwrap());
+    let addr = (story.by_ref().lines().map_while(Result::ok))
+        .find_map(|line| Some(line.split_once("Point your own client at ")?.1.to_owned()))
+        .expect("the demo names its address");
+
+    let clients = Librdkafka::new(&addr);
+    clients.writer("greetings", &[]).write(60);
+    Ledger::default().read_to_end(60, "greetings", &clients.reader("greetings"));
+
+    demo.signal(Signal::INT);
+    wait_until("weir to stop", || std::net::TcpStream::connect(&addr).is_err());
+}
