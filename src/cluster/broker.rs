@@ -1,13 +1,13 @@
 //! One broker, or one seed, and all that its connections share.
 
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use tracing::info;
 
 use crate::address::HostPort;
-use crate::flow::Budget;
+use crate::flow::{Budget, Memory};
 use crate::metrics::{BrokerMetrics, lock};
 use crate::wire::Api;
 
@@ -20,6 +20,7 @@ pub(crate) struct Broker {
     pub id: Option<i32>,
     pub produce_budget: Arc<Budget>,
     pub metrics: BrokerMetrics,
+    reply_quota: OnceLock<Arc<Budget>>,
     state: Mutex<State>,
 }
 
@@ -37,8 +38,14 @@ impl Broker {
             id,
             produce_budget: Budget::new(produce_budget),
             metrics: BrokerMetrics::new(Api::SLOTS),
+            reply_quota: OnceLock::new(),
             state: Mutex::new(State { address, listed: true, failure: None }),
         })
+    }
+
+    /// Half the memory for held replies, so that a broker which freezes inside them leaves some.
+    pub fn reply_quota(&self, memory: &Memory) -> Arc<Budget> {
+        self.reply_quota.get_or_init(|| Budget::new(memory.held_replies.capacity() / 2)).clone()
     }
 
     pub fn address(&self) -> HostPort {

@@ -80,7 +80,7 @@ impl Session {
         let (rules_generation, rules) = shared.rules();
         Self {
             requests: Requests::new(&shared.memory),
-            replies: Replies::new(&shared.memory),
+            replies: Replies::new(&shared.memory, &broker),
             in_flight: InFlight::default(),
             leases: ProduceLeases::new(broker.produce_budget.clone()),
             login: Login::default(),

@@ -7,9 +7,11 @@ use super::hold::Hold;
 use super::in_flight::Answer;
 use super::login::Login;
 use super::{Close, Pass, Session, Step, Stop, Turn};
+use crate::cluster::Broker;
 use crate::cluster::rewrite::{self, Edit, Length, RewriteError};
 use crate::flow::{Memory, Stopwatch};
 use crate::metrics::{CloseReason, Pause, Side};
+use crate::units::show_size;
 use crate::wire::layouts::Endpoints;
 use crate::wire::{self, Api, Landmark, REPLY_HEAD_BYTES, ReadError, Reader, Walker, Writer};
 
@@ -46,8 +48,8 @@ struct Head {
 }
 
 impl Replies {
-    pub fn new(memory: &Memory) -> Self {
-        let hold = Hold::new(&memory.held_replies);
+    pub fn new(memory: &Memory, broker: &Broker) -> Self {
+        let hold = Hold::new(&memory.held_replies, Some(broker.reply_quota(memory)));
         Self { left: 0, walk: None, has_partial_head: false, hold, waited: Stopwatch::default() }
     }
 
@@ -160,6 +162,9 @@ impl Session {
         let edit = if let Some(walker) = Walker::new(api, version, size - REPLY_HEAD_BYTES) {
             let walk = Walk { api, walker, endpoints: Endpoints::of(api, version) };
             return self.open_walked_reply(walk, size, pass, now);
+        } else if api == Api::FIND_COORDINATOR && arrived.len() < size {
+            // Its addresses run to its end, so reading a part would be wasted.
+            return Err(ReadError::Short.into());
         } else if rewrite::has_addresses_in_head(api) {
             rewrite::head(api, version, arrived, size, &self.shared.cluster)?
         } else if api == Api::API_VERSIONS {
@@ -262,9 +267,19 @@ impl Session {
         pass: &Pass<'_>,
         turn: Turn<'_>,
     ) -> Result<Step, Close> {
+        // A batch of coordinators grows with the number of groups, not of brokers.
+        let is_batch = api == Api::FIND_COORDINATOR;
+        let longest = LONGEST_PIECE.max(if is_batch { self.replies.hold.capacity() } else { 0 });
         match error {
-            RewriteError::Read(ReadError::Short) if pass.rest().len() < LONGEST_PIECE => {
-                Ok(self.replies.hold.reserve(size.min(LONGEST_PIECE), pass, turn.waker))
+            RewriteError::Read(ReadError::Short) if is_batch && size > longest => Err(self
+                .bad_reply(format_args!(
+                    "sent a {api} reply of {}, and weir can hold {}: \
+                     ask for fewer groups at once, or raise --buffer-memory",
+                    show_size(size),
+                    show_size(longest)
+                ))),
+            RewriteError::Read(ReadError::Short) if pass.rest().len() < longest => {
+                Ok(self.replies.hold.reserve(size.min(longest), pass, turn.waker))
             }
             RewriteError::Read(ReadError::Short) => {
                 Err(self.malformed(api, "its head is too long"))

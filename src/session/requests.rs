@@ -45,7 +45,7 @@ impl Requests {
             left: 0,
             fate: Fate::InFlight,
             has_partial_head: false,
-            hold: Hold::new(&memory.held_requests),
+            hold: Hold::new(&memory.held_requests, None),
             until_written: Lease::default(),
             waited: Stopwatch::default(),
             paused_since: None,

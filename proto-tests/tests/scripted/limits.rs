@@ -1,9 +1,12 @@
 //! Under a memory cap, excess gets a clear refusal or bounded service while others carry on.
 
+use bytes::Bytes;
+use kafka_protocol::messages::find_coordinator_response::Coordinator;
 use kafka_protocol::messages::metadata_response::{
     MetadataResponsePartition, MetadataResponseTopic,
 };
-use proto_tests::scripted::{Client, Cluster};
+use kafka_protocol::messages::{FindCoordinatorRequest, FindCoordinatorResponse};
+use proto_tests::scripted::{Broker, Client, Cluster};
 use proto_tests::wait::wait_until;
 use proto_tests::wire::samples::{self, KIB, MIB, PRODUCE_VERSION};
 use proto_tests::wire::{Request, text};
@@ -178,4 +181,45 @@ fn headers_that_must_be_held_wait_for_memory_and_then_pass() {
         acknowledge(client, broker, std::slice::from_ref(&produce));
     }
     stage.expect_rest();
+}
+
+/// Asks for the coordinators of 30,000 groups, and returns the client and what it should hear.
+fn find_many_coordinators(stage: &Stage) -> (Client, Broker, Bytes) {
+    let (mut client, broker) = stage.link();
+    let groups: Vec<_> =
+        (0..30_000).map(|index| text(format!("console-consumer-{index:040}"))).collect();
+    let request =
+        client.compose(4, &FindCoordinatorRequest::default().with_coordinator_keys(groups.clone()));
+    client.write_in_background(request.frame.clone());
+    broker.expect(&request);
+
+    let [real, rewritten] = [stage.cluster.topology(), stage.advertised()].map(|brokers| {
+        let endpoints: Vec<_> = brokers.endpoints().collect();
+        let found =
+            groups.iter().zip(endpoints.into_iter().cycle()).map(|(group, (id, host, port))| {
+                Coordinator::default()
+                    .with_key(group.clone())
+                    .with_node_id(id)
+                    .with_host(host)
+                    .with_port(port)
+            });
+        request.reply(&FindCoordinatorResponse::default().with_coordinators(found.collect()))
+    });
+    broker.write_in_background(real);
+    (client, broker, rewritten)
+}
+
+#[test]
+fn coordinators_for_30_000_groups_are_rewritten() {
+    let stage = Stage::with_brokers([1, 2, 3], "");
+    let (client, _broker, rewritten) = find_many_coordinators(&stage);
+    client.expect_bytes(&rewritten);
+}
+
+#[test]
+fn more_coordinators_than_memory_holds_are_refused() {
+    let stage = Stage::new(CAP);
+    let (client, _broker, _) = find_many_coordinators(&stage);
+    client.expect_closed();
+    stage.expect_close("bad_reply", &["FindCoordinator", "--buffer-memory"]);
 }

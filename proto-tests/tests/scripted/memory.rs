@@ -3,11 +3,12 @@
 use std::thread::{self, sleep};
 use std::time::Duration;
 
+use proto_tests::scripted::Topology;
 use proto_tests::wait::wait_until;
-use proto_tests::wire::Request;
 use proto_tests::wire::samples::{self, KIB, MIB, PRODUCE_VERSION};
+use proto_tests::wire::{Request, text};
 
-use crate::stage::{Stage, acknowledge, begin_huge_fetch};
+use crate::stage::{Stage, acknowledge, ask_for_metadata, begin_huge_fetch};
 
 const BUFFERS: &str = "weir_buffer_memory_used_bytes";
 /// Room for code that is paged in late, and for the allocator's slack.
@@ -158,4 +159,29 @@ fn the_memory_limit_holds_while_many_connections_are_paused_with_requests_read()
     }
     assert!(stage.peak_growth_since(baseline) < MIB + FLAT);
     stage.weir.wait_for_metric(BUFFERS, &[], 0.0);
+}
+
+#[test]
+fn a_broker_that_freezes_inside_replies_does_not_hold_up_anothers() {
+    let stage = Stage::with_brokers([1, 2], "");
+    let reply = |request: &Request, brokers: Topology| {
+        let mut metadata = brokers.metadata();
+        // As long as a list of some hundreds of brokers, before many topics.
+        metadata.brokers[0].rack = Some(text("r".repeat(20 * KIB)));
+        request.reply(&metadata.with_unknown_tagged_field(9, vec![0; 2 * MIB].into()))
+    };
+    let _frozen = [(); 12].map(|()| {
+        let (mut client, broker) = stage.link();
+        let request = ask_for_metadata(&mut client, &broker);
+        broker.write(&reply(&request, stage.cluster.topology())[..10 * KIB]);
+        (client, broker)
+    });
+
+    let (mut client, broker) = stage.link_to(2);
+    let request = ask_for_metadata(&mut client, &broker);
+    let real = reply(&request, stage.cluster.topology());
+    broker.write(&real[..10 * KIB]);
+    client.expect_silence();
+    broker.write_in_background(real.slice(10 * KIB..));
+    client.expect_bytes(&reply(&request, stage.advertised()));
 }
