@@ -2,14 +2,14 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpStream};
-use std::sync::Arc;
-use std::thread;
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use bytes::Bytes;
 use socket2::{Domain, Type};
 
-use crate::wait::PATIENCE;
+use crate::wait::{PATIENCE, wait_until};
 use crate::wire::read_frame;
 
 /// Long enough for weir to forward what it should not. A slow machine can only hide a fault.
@@ -19,7 +19,11 @@ const SILENCE: Duration = Duration::from_millis(150);
 const KERNEL_BUFFER: usize = 128 * 1024;
 
 /// A connection whose calls panic on failure, or after [`PATIENCE`]. Closed on drop.
-pub struct Socket(Arc<TcpStream>);
+pub struct Socket {
+    stream: Arc<TcpStream>,
+    /// The latest background write. The next write waits for it, so that bytes keep their order.
+    writer: Mutex<Option<JoinHandle<()>>>,
+}
 
 impl Socket {
     pub(super) fn unconnected() -> io::Result<socket2::Socket> {
@@ -39,22 +43,26 @@ impl Socket {
     pub(super) fn new(stream: Arc<TcpStream>) -> Self {
         stream.set_read_timeout(Some(PATIENCE)).expect("set a read timeout");
         stream.set_write_timeout(Some(PATIENCE)).expect("set a write timeout");
-        Self(stream)
+        Self { stream, writer: Mutex::default() }
     }
 
     pub fn stream(&self) -> &TcpStream {
-        &self.0
+        &self.stream
     }
 
     #[track_caller]
     pub fn write(&self, bytes: &[u8]) {
+        self.wait_for_writer();
         self.stream().write_all(bytes).expect("the peer takes what is written");
     }
 
     /// Writes more than the peer may take at once, for as long as the connection lasts.
     pub fn write_in_background(&self, bytes: impl Into<Bytes>) {
-        let (stream, mut rest) = (Arc::clone(&self.0), bytes.into());
-        thread::spawn(move || {
+        let (stream, mut rest) = (Arc::clone(&self.stream), bytes.into());
+        let mut writer = self.writer.lock().unwrap();
+        let earlier = writer.take();
+        *writer = Some(thread::spawn(move || {
+            earlier.map(JoinHandle::join);
             while !rest.is_empty() {
                 match (&*stream).write(&rest) {
                     Ok(written) => rest = rest.slice(written..),
@@ -63,29 +71,38 @@ impl Socket {
                     Err(_) => return,
                 }
             }
-        });
+        }));
+    }
+
+    #[track_caller]
+    fn wait_for_writer(&self) {
+        if let Some(writer) = self.writer.lock().unwrap().take() {
+            wait_until("an earlier write to be taken", || writer.is_finished());
+        }
     }
 
     /// Writes until the peer stops taking bytes, and returns how many it took.
     pub fn offer(&self, bytes: &[u8]) -> usize {
-        self.0.set_write_timeout(Some(SILENCE)).expect("set a write timeout");
+        self.wait_for_writer();
+        self.stream.set_write_timeout(Some(SILENCE)).expect("set a write timeout");
         let mut taken = 0;
         while let Ok(written @ 1..) = self.stream().write(&bytes[taken..]) {
             taken += written;
         }
-        self.0.set_write_timeout(Some(PATIENCE)).expect("set a write timeout");
+        self.stream.set_write_timeout(Some(PATIENCE)).expect("set a write timeout");
         taken
     }
 
     /// Aborts the connection, as the peer's kernel does when a program dies with bytes unread.
     pub fn reset(&self) {
         // Closing would send EOF first, from `drop`. Disconnecting sends only the reset.
-        rustix::net::connect_unspec(&self.0).expect("disconnect");
+        rustix::net::connect_unspec(&self.stream).expect("disconnect");
     }
 
     /// Sends EOF and stays open for reading.
     pub fn finish_writing(&self) {
-        self.0.shutdown(Shutdown::Write).expect("the connection is open");
+        self.wait_for_writer();
+        self.stream.shutdown(Shutdown::Write).expect("the connection is open");
     }
 
     #[track_caller]
@@ -119,7 +136,8 @@ impl Socket {
     /// Whether bytes or EOF are waiting to be read.
     pub fn is_readable(&self) -> bool {
         use rustix::net::RecvFlags;
-        let peeked = rustix::net::recv(&self.0, &mut [0], RecvFlags::PEEK | RecvFlags::DONTWAIT);
+        let peeked =
+            rustix::net::recv(&self.stream, &mut [0], RecvFlags::PEEK | RecvFlags::DONTWAIT);
         peeked != Err(rustix::io::Errno::AGAIN)
     }
 
@@ -159,6 +177,6 @@ impl Socket {
 impl Drop for Socket {
     fn drop(&mut self) {
         // Ends any background writer too. It fails only if the peer has already reset.
-        let _ = self.0.shutdown(Shutdown::Both);
+        let _ = self.stream.shutdown(Shutdown::Both);
     }
 }
