@@ -31,4 +31,8 @@ fn a_producer_outlasts_a_frozen_and_then_a_crashed_broker() {
     writer.write(300);
 
     Ledger::default().read_to_end(writer.sent(), "faults", &clients.reader("faults"));
+    wait_until("weir to recover", || weir.is_ready());
+
+    kafka.node(5).stop();
+    wait_until("weir to notice", || !weir.is_ready());
 }

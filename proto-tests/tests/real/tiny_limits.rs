@@ -1,14 +1,14 @@
 //! With limits far below what the clients send, weir pauses all the time and nothing deadlocks.
 
-use proto_tests::clients::librdkafka::scenarios;
+use proto_tests::clients::librdkafka::{Ledger, PARTITIONS, scenarios};
 use proto_tests::clients::{Java, Librdkafka};
 use proto_tests::weir::Weir;
 
 use crate::stage::{PLAIN, through_weir_to};
 
-/// The largest records are about four times the produce budget.
+/// The largest records, of 200 kB and more, exceed each of these sizes.
 const TINY: &str = "--in-flight-requests-high 2 --in-flight-requests-low 1 \
-    --in-flight-bytes-high 16KiB --broker-produce-bytes 64KiB --buffer-memory 1MiB";
+    --in-flight-bytes-high 16KiB --broker-produce-bytes 4KiB --buffer-memory 192KiB";
 
 fn with_tiny_limits(test: impl FnOnce(&Weir)) {
     through_weir_to(PLAIN, TINY, |weir| {
@@ -17,7 +17,9 @@ fn with_tiny_limits(test: impl FnOnce(&Weir)) {
             let pauses = weir.metric("weir_pauses_total", &[("reason", reason)]);
             assert!(pauses > 0.0, "the limit on {reason} was never reached");
         }
-        weir.wait_for_metric("weir_paused_connections", &[], 0.0);
+        for gauge in ["weir_paused_connections", "weir_produce_budget_used_bytes"] {
+            weir.wait_for_metric(gauge, &[], 0.0);
+        }
     });
 }
 
@@ -38,5 +40,30 @@ fn librdkafka_finishes() {
         scenarios::every_acks(&clients, "tiny-rd-acks");
         scenarios::transactions(&clients, "tiny-rd-transactions");
         scenarios::rebalance(&clients, "tiny-rd-group", &[("heartbeat.interval.ms", "200")]);
+    });
+}
+
+/// One connection's marks keep it well inside the budget, so it takes several to exhaust that.
+#[test]
+fn producers_that_compete_for_the_budget_all_finish() {
+    const RECORDS: usize = 300;
+    let topics = (0..8).map(|number| format!("tiny-crowd-{number}")).collect::<Vec<_>>();
+    with_tiny_limits(|weir| {
+        let clients = Librdkafka::new(weir.addr());
+        let admin = clients.admin();
+        let mut writers = Vec::new();
+        for topic in &topics {
+            admin.create_topic(topic);
+            let mut writer = clients.writer(topic, &[("acks", "1"), ("batch.num.messages", "10")]);
+            writer.write(PARTITIONS as usize);
+            writers.push(writer);
+        }
+
+        writers.iter_mut().for_each(|writer| writer.send(RECORDS));
+        for (topic, writer) in topics.iter().zip(&writers) {
+            writer.flush();
+            Ledger::default().read_to_end(writer.sent(), topic, &clients.reader(topic));
+        }
+        assert!(weir.metric("weir_pauses_total", &[("reason", "produce_budget")]) > 0.0);
     });
 }
