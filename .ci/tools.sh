@@ -3,7 +3,7 @@
 
 install_tools() {
   from_debian cc:build-essential c++:build-essential make:build-essential git:git \
-    javac:default-jdk-headless mvn:maven shellcheck:shellcheck
+    javac:default-jdk-headless mvn:maven openssl:openssl shellcheck:shellcheck
 
   if ! { cargo clippy --version && cargo fmt --version; } 2>/dev/null; then
     from_conda_forge "rust=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)"

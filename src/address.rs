@@ -14,6 +14,14 @@ pub(crate) struct HostPort {
     pub port: u16,
 }
 
+impl HostPort {
+    /// Whether it names this machine, going by its spelling alone.
+    pub fn is_loopback(&self) -> bool {
+        self.host.eq_ignore_ascii_case("localhost")
+            || self.host.parse::<IpAddr>().is_ok_and(|ip| ip.to_canonical().is_loopback())
+    }
+}
+
 impl fmt::Display for HostPort {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { host, port } = self;

@@ -9,6 +9,7 @@ mod flow;
 mod metrics;
 mod net;
 mod relay;
+mod sasl;
 mod server;
 mod session;
 mod units;

@@ -3,6 +3,7 @@
 pub mod cargo;
 pub mod clients;
 pub mod kafka;
+pub mod pki;
 pub mod ports;
 pub mod process;
 pub mod scripted;

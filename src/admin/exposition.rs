@@ -22,6 +22,7 @@ impl Admin {
         flow(&mut page, shared, &open);
         clients(&mut page, shared, &open);
         brokers(&mut page, shared, &open);
+        certificates(&mut page, shared);
         process(&mut page, self.started_at);
         page.text
     }
@@ -212,6 +213,13 @@ fn process(page: &mut Page, started_at: SystemTime) {
 
 fn unix_seconds(time: SystemTime) -> u64 {
     time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs()
+}
+
+fn certificates(page: &mut Page, Shared { metrics, .. }: &Shared) {
+    page.gauge("weir_certificate_expiry_timestamp_seconds", "When a certificate in use runs out.");
+    for (setting, at) in metrics.certificates.expiries() {
+        page.sample(&[("setting", setting)], unix_seconds(at));
+    }
 }
 
 /// Samples belong to the family that was begun last. Writing to a `String` cannot fail.

@@ -14,7 +14,7 @@ use std::sync::{Arc, Mutex};
 use dashmap::DashMap;
 use tracing::{info, warn};
 
-pub(crate) use advertise::Advertise;
+pub(crate) use advertise::{Advertise, Entrance, HostPattern};
 pub(crate) use broker::Broker;
 pub(crate) use ports::{PortMap, PortRange};
 pub(crate) use settings::ClusterSettings;
@@ -49,7 +49,7 @@ pub(crate) enum Listing {
 #[derive(Debug)]
 pub(crate) struct Cluster {
     seeds: Vec<Arc<Broker>>,
-    /// Exactly the brokers that have a port. It changes only while `ports` is locked.
+    /// Exactly the brokers that have a port or a name. It changes only while `ports` is locked.
     brokers: DashMap<i32, Arc<Broker>>,
     ports: Mutex<PortMap>,
     advertise: Advertise,
@@ -103,9 +103,16 @@ impl Cluster {
         brokers
     }
 
-    /// The broker that a port of weir's stands for, or `None` if the port acts as bootstrap.
-    pub fn broker_at(&self, port: u16) -> Option<Arc<Broker>> {
-        let id = lock(&self.ports).node_at(port)?;
+    pub fn entrance(&self, port: u16, server_name: Option<&str>) -> Entrance {
+        self.advertise.entrance(port, server_name)
+    }
+
+    /// The broker that an entrance stands for, or `None` if it acts as bootstrap.
+    pub fn broker_at(&self, entrance: Entrance) -> Option<Arc<Broker>> {
+        let id = match entrance {
+            Entrance::Port(port) => lock(&self.ports).node_at(port)?,
+            Entrance::Node(id) => id,
+        };
         let broker = self.brokers.get(&id)?.clone();
         // With no discovery, nobody else would notice that a broker which fails has moved.
         let may_have_moved = self.needs_client_login.load(Relaxed) && broker.failed_just_now();
@@ -152,24 +159,31 @@ impl Cluster {
             let missing = self.brokers.iter().filter(|broker| !named.contains(broker.key()));
             missing.for_each(|broker| broker.mark_unlisted());
         }
-        ports.assign(named.iter().copied(), |id| {
-            !named.contains(&id)
-                && self.brokers.remove_if(&id, |_, broker| !broker.is_listed()).is_some()
-        });
+        if self.advertise.is_by_name() {
+            // Names never run out, so nothing else would forget the brokers that have left.
+            if named.iter().any(|id| !self.brokers.contains_key(id)) {
+                self.brokers.retain(|id, broker| named.contains(id) || broker.is_listed());
+            }
+        } else {
+            ports.assign(named.iter().copied(), |id| {
+                !named.contains(&id)
+                    && self.brokers.remove_if(&id, |_, broker| !broker.is_listed()).is_some()
+            });
+        }
 
         let mut advertised = Vec::new();
         let mut homeless = None;
         for Node { id, address } in nodes {
-            let Some(port) = ports.port_of(*id) else {
+            let Some(at) = self.advertise.address(*id, ports.port_of(*id)) else {
                 homeless.get_or_insert(*id);
                 continue;
             };
             let broker = self.brokers.entry(*id).or_insert_with(|| {
-                info!(broker = id, %address, port, "found a broker");
+                info!(broker = id, %address, advertised = %at, "found a broker");
                 Broker::new(Some(*id), address.clone(), self.produce_budget)
             });
             broker.mark_listed_at(address);
-            advertised.push(self.advertise.address(*id, port));
+            advertised.push(at);
         }
         match homeless {
             Some(node) => Err(ClusterError::OutOfPorts { node, range: ports.range() }),
@@ -202,10 +216,10 @@ mod tests {
         let cluster = Cluster::for_tests("weir", 1);
         cluster.learn(&nodes([1, 2]), Listing::Complete).unwrap();
         cluster.learn(&nodes([1]), Listing::Partial).unwrap();
-        assert_eq!(cluster.broker_at(20002).unwrap().id, Some(2));
+        assert_eq!(cluster.broker_at(Entrance::Port(20002)).unwrap().id, Some(2));
 
         cluster.learn(&nodes([1]), Listing::Complete).unwrap();
-        assert!(cluster.broker_at(20002).is_none());
+        assert!(cluster.broker_at(Entrance::Port(20002)).is_none());
     }
 
     #[test]

@@ -63,6 +63,11 @@ impl PortMap {
         }
     }
 
+    /// For brokers that go by name. Nothing may be assigned from it.
+    pub fn empty() -> Self {
+        Self::new(PortRange { from: 1, to: 0 }, &[])
+    }
+
     pub fn range(&self) -> PortRange {
         self.range
     }

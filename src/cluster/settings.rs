@@ -3,7 +3,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Advertise, PortMap, PortRange};
+use super::{Advertise, HostPattern, PortMap, PortRange};
 use crate::address::{HostMaybePort, HostPort, Seeds, parse_port};
 
 const DEFAULT_BROKER_PORTS: u16 = 100;
@@ -31,6 +31,11 @@ pub(crate) struct ClusterSettings {
     #[arg(long, value_name = "ID=PORT", value_delimiter = ',', value_parser = broker_port)]
     broker_port: Vec<(i32, u16)>,
 
+    /// Give brokers host names on the --listen port, such as broker-{id}.example.com, instead of
+    /// ports. PORT is where clients reach weir [default: the listen port]
+    #[arg(long, value_name = "PATTERN[:PORT]", help_heading = "TLS from the clients")]
+    pub listen_sni: Option<HostPattern>,
+
     /// Let clients see APIs that weir does not know, whose replies might name brokers
     #[arg(long)]
     pub advertise_unknown_apis: bool,
@@ -44,6 +49,9 @@ impl ClusterSettings {
     }
 
     pub fn port_map(&self, listen: SocketAddr) -> Result<PortMap> {
+        if self.listen_sni.is_some() {
+            return Ok(PortMap::empty());
+        }
         let after_listen = || {
             let to = listen.port().checked_add(DEFAULT_BROKER_PORTS)?;
             Some(PortRange { from: listen.port() + 1, to })
@@ -70,6 +78,13 @@ impl ClusterSettings {
     }
 
     pub fn advertise(&self, listen: SocketAddr) -> Result<Advertise> {
+        if let Some(pattern) = self.listen_sni.clone() {
+            ensure!(
+                self.advertise.is_none() && self.broker_port.is_empty(),
+                "--listen-sni gives every broker's address: remove --advertise and --broker-port"
+            );
+            return Ok(Advertise::Names { port: pattern.port.unwrap_or(listen.port()), pattern });
+        }
         let Some(HostMaybePort { host, port }) = self.advertise.clone() else {
             ensure!(
                 !listen.ip().to_canonical().is_unspecified(),

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 
 use anyhow::{Context, Result};
 
+use super::security::is_secret_variable;
 use super::{Given, Layer, Source, definitions, nearest_name};
 
 const PREFIX: &str = "WEIR_";
@@ -20,7 +21,10 @@ pub(super) fn read(variables: &Variables) -> Result<(Layer, Vec<String>)> {
         };
         let value = value.to_str().with_context(|| format!("{variable} is not valid UTF-8"))?;
         // Templates leave a variable empty to mean that it is not set.
-        if value.trim().is_empty() || is_service_link(variable, value) {
+        if value.trim().is_empty()
+            || is_service_link(variable, value)
+            || is_secret_variable(variable)
+        {
             continue;
         }
         let name = variable[PREFIX.len()..].to_ascii_lowercase().replace('_', "-");

@@ -3,7 +3,9 @@
 mod environment;
 mod file;
 mod log;
+mod properties;
 mod reloading;
+mod security;
 #[cfg(test)]
 mod tests;
 
@@ -19,6 +21,7 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 pub(crate) use environment::Variables;
 pub(crate) use log::{LogFormat, LogSettings};
 pub(crate) use reloading::{Inputs, is_reloadable};
+use security::SecuritySettings;
 
 use crate::cluster::ClusterSettings;
 use crate::flow::{FlowSettings, LimitSettings};
@@ -34,6 +37,8 @@ pub(crate) struct Settings {
     pub cluster: ClusterSettings,
     #[command(flatten)]
     pub dial: DialSettings,
+    #[command(flatten)]
+    pub security: SecuritySettings,
     #[command(flatten)]
     pub server: ServerSettings,
     #[command(flatten)]
@@ -111,7 +116,8 @@ pub(crate) fn load(flags: &ArgMatches, variables: &Variables) -> Result<Loaded> 
         check(name, one)?;
     }
     let words = given.iter().flat_map(|(name, given)| words(name, given));
-    let settings = Settings::from_arg_matches(&definitions().try_get_matches_from(words)?)?;
+    let mut settings = Settings::from_arg_matches(&definitions().try_get_matches_from(words)?)?;
+    warnings.extend(security::complete(&mut settings, variables)?);
     Ok(Loaded { settings, given, warnings })
 }
 

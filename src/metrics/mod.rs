@@ -1,6 +1,7 @@
 //! Counter handles. The data path only adds to atomics; sums and text are made at scrape time.
 
 mod broker;
+mod certificates;
 mod connection;
 mod histogram;
 mod labels;
@@ -15,6 +16,7 @@ use std::time::Duration;
 use dashmap::DashMap;
 
 pub(crate) use broker::{BrokerMetrics, Latency};
+pub(crate) use certificates::Certificates;
 pub(crate) use connection::{ConnectionMetrics, Registration};
 pub(crate) use histogram::Histogram;
 pub(crate) use labels::{CloseReason, Pause, Side, printable};
@@ -81,6 +83,7 @@ pub(crate) struct Metrics {
     pauses: [PauseMetrics; Pause::ALL.len()],
     pub clients: DashMap<Box<str>, Arc<Traffic>>,
     pub connections: DashMap<u64, Arc<ConnectionMetrics>>,
+    pub certificates: Certificates,
     next_connection: AtomicU64,
 }
 
@@ -96,6 +99,7 @@ impl Metrics {
             pauses: Default::default(),
             clients: DashMap::new(),
             connections: DashMap::new(),
+            certificates: Certificates::default(),
             next_connection: AtomicU64::new(1),
         }
     }

@@ -7,6 +7,7 @@ use kafka_protocol::protocol::{Encodable, Request, StrBytes};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::Stream;
+use super::tls::{TlsError, explain_read_error};
 use crate::wire::{self, LENGTH_BYTES, Malformed, NotAReply, ReadError, Writer};
 
 const CLIENT_ID: &str = "weir";
@@ -22,6 +23,8 @@ pub(crate) enum CallError {
     #[error("failed to answer: {0}")]
     Io(io::Error),
     #[error(transparent)]
+    Tls(TlsError),
+    #[error(transparent)]
     NotAReply(#[from] NotAReply),
     #[error("sent a malformed reply: {0}")]
     Malformed(#[from] ReadError),
@@ -32,7 +35,7 @@ impl From<io::Error> for CallError {
         use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
         match error.kind() {
             UnexpectedEof | ConnectionReset | BrokenPipe => Self::Closed,
-            _ => Self::Io(error),
+            _ => explain_read_error(&error).map_or(Self::Io(error), Self::Tls),
         }
     }
 }
@@ -45,11 +48,12 @@ pub(crate) async fn call<R: Request>(
     request: &R,
 ) -> Result<Vec<u8>, CallError> {
     let io = stream.io();
-    io.write_all(&encode(version, request).map_err(io::Error::other)?).await?;
-    io.flush().await?;
+    let request = encode(version, request).map_err(io::Error::other)?;
+    let sent = async { io.write_all(&request).await.and(io.flush().await) }.await;
 
+    // A broker that has already hung up may have said why, in a TLS alert.
     let mut prefix = [0; LENGTH_BYTES];
-    io.read_exact(&mut prefix).await?;
+    io.read_exact(&mut prefix).await.and(sent)?;
     let size = wire::reply_size(prefix)?;
     if size > LONGEST_REPLY {
         return Err(NotAReply::Length(i32::from_be_bytes(prefix)).into());

@@ -1,69 +1,138 @@
 //! From a broker's address to a connection that is ready for a client's requests.
 
-use std::io;
+use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::timeout;
+use anyhow::Result;
+use tokio::time::{Instant, timeout, timeout_at};
+use tracing::{debug, warn};
 
-use super::{CallError, Stream, tcp};
+use super::login::{Grant, Login, LoginError, LoginSettings};
+use super::secrets::Watcher;
+use super::tls::{TlsError, UpstreamTls, UpstreamTlsSettings};
+use super::tunnel::{Tunnel, TunnelError, TunnelSettings};
+use super::{CallError, Stream};
 use crate::address::HostPort;
+use crate::metrics::Certificates;
 use crate::units;
+
+/// A second login queues behind acks=0 requests and the throttling that they earn, and giving up
+/// on it would lose them.
+const LOGIN_AGAIN_DEADLINE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Cluster")]
 pub(crate) struct DialSettings {
-    /// How long a broker may take to accept a connection
+    /// How long a broker may take to accept a connection, with its TLS handshake and login
     #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = units::positive_duration)]
     pub connect_timeout: Duration,
+    #[command(flatten)]
+    pub tls: UpstreamTlsSettings,
+    #[command(flatten)]
+    pub login: LoginSettings,
+    #[command(flatten)]
+    pub tunnel: TunnelSettings,
 }
 
 /// Each is a sentence whose subject is the broker.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum DialError {
-    #[error("cannot be reached: {0}")]
-    Connect(#[from] io::Error),
-    #[error("did not answer within {0:?}")]
-    TimedOut(Duration),
+    #[error(transparent)]
+    Connect(#[from] TunnelError),
+    #[error(transparent)]
+    Tls(#[from] TlsError),
+    #[error(transparent)]
+    Login(LoginError),
+    /// What it was waited for to do, and for how long.
+    #[error("did not {0} within {1:?}")]
+    TimedOut(&'static str, Duration),
     #[error(transparent)]
     Call(#[from] CallError),
+}
+
+impl From<LoginError> for DialError {
+    fn from(error: LoginError) -> Self {
+        match error {
+            LoginError::Call(error) => Self::Call(error),
+            error => Self::Login(error),
+        }
+    }
 }
 
 #[derive(Debug)]
 pub(crate) struct Dialled {
     pub stream: Stream,
-    /// How long weir's login lasts, if it made one and that expires.
-    pub login_lifetime: Option<Duration>,
+    pub grant: Grant,
 }
 
-#[derive(Debug)]
 pub(crate) struct Dialer {
     timeout: Duration,
+    tunnel: Arc<Tunnel>,
+    tls: Option<UpstreamTls>,
+    login: Option<Login>,
 }
 
 impl Dialer {
-    pub fn new(settings: &DialSettings) -> Self {
-        Self { timeout: settings.connect_timeout }
+    /// Reads the certificates and secrets. It sends nothing.
+    pub fn new(
+        settings: &DialSettings,
+        seeds: &[HostPort],
+        expiries: &Certificates,
+        watcher: &mut Watcher,
+    ) -> Result<Self> {
+        let tunnel = Arc::new(Tunnel::new(&settings.tunnel, watcher)?);
+        let tls = UpstreamTls::new(&settings.tls, expiries, watcher)?;
+        let login = Login::new(&settings.login, seeds, &tunnel, watcher)?;
+        if tls.is_none()
+            && login.as_ref().is_some_and(Login::can_be_replayed)
+            && !seeds.iter().all(HostPort::is_loopback)
+        {
+            warn!("weir's credentials go to the brokers unencrypted: add --upstream-tls");
+        }
+        Ok(Self { timeout: settings.connect_timeout, tunnel, tls, login })
     }
 
     /// Whether weir holds the credentials.
     pub fn logs_in(&self) -> bool {
-        false
+        self.login.is_some()
     }
 
     pub async fn dial(&self, broker: &HostPort) -> Result<Dialled, DialError> {
-        self.in_time(async {
-            Ok(Dialled { stream: Stream::Plain(tcp::connect(broker).await?), login_lifetime: None })
-        })
-        .await
+        self.await_credentials().await?;
+        let deadline = Instant::now() + self.timeout;
+        let late = |what| DialError::TimedOut(what, self.timeout);
+
+        let socket = timeout_at(deadline, self.tunnel.connect(broker)).await;
+        let socket = socket.map_err(|_| late(self.tunnel.awaited(broker)))??;
+        let mut stream = match &self.tls {
+            Some(tls) => {
+                let stream = timeout_at(deadline, tls.connect(&broker.host, socket)).await;
+                Stream::Tls(Box::new(stream.map_err(|_| late("finish the TLS handshake"))??))
+            }
+            None => Stream::Plain(socket),
+        };
+        let mut grant = Grant::unlimited();
+        if let Some(login) = &self.login {
+            let outcome = timeout_at(deadline, login.first(&mut stream)).await;
+            grant = outcome.map_err(|_| late("answer the login"))??;
+        }
+        Ok(Dialled { stream, grant })
     }
 
-    /// Renews weir's login on a connection with nothing in flight, and returns its new lifetime.
+    /// Renews weir's login on a connection with nothing in flight.
     pub async fn log_in_again(
         &self,
-        _stream: &mut Stream,
-        _broker: &HostPort,
-    ) -> Result<Option<Duration>, DialError> {
-        Ok(None)
+        stream: &mut Stream,
+        broker: &HostPort,
+    ) -> Result<Grant, DialError> {
+        let Some(login) = &self.login else { return Ok(Grant::unlimited()) };
+        self.await_credentials().await?;
+        let outcome = timeout(LOGIN_AGAIN_DEADLINE, login.again(stream)).await;
+        let late = DialError::TimedOut("answer a second login", LOGIN_AGAIN_DEADLINE);
+        let grant = outcome.map_err(|_| late)??;
+        debug!(%broker, lifetime = ?grant.lifetime, "logged in again");
+        Ok(grant)
     }
 
     /// Gives an exchange with a broker the time that connecting has.
@@ -71,6 +140,21 @@ impl Dialer {
         &self,
         exchange: impl Future<Output = Result<T, DialError>>,
     ) -> Result<T, DialError> {
-        timeout(self.timeout, exchange).await.unwrap_or(Err(DialError::TimedOut(self.timeout)))
+        let late = DialError::TimedOut("answer", self.timeout);
+        timeout(self.timeout, exchange).await.unwrap_or(Err(late))
+    }
+
+    /// A token has a deadline of its own, so that a slow issuer is not blamed on a broker.
+    async fn await_credentials(&self) -> Result<(), LoginError> {
+        match &self.login {
+            Some(login) => login.has_credentials().await,
+            None => Ok(()),
+        }
+    }
+}
+
+impl fmt::Debug for Dialer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Dialer").finish_non_exhaustive()
     }
 }

@@ -3,9 +3,13 @@
 mod accept;
 mod call;
 mod dial;
+pub(crate) mod login;
 pub(crate) mod race;
+pub(crate) mod secrets;
 mod stream;
 pub(crate) mod tcp;
+pub(crate) mod tls;
+mod tunnel;
 
 pub(crate) use accept::Acceptor;
 pub(crate) use call::{CallError, call};

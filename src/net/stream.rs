@@ -7,7 +7,6 @@ use tokio_rustls::TlsStream;
 #[derive(Debug)]
 pub(crate) enum Stream {
     Plain(TcpStream),
-    #[expect(dead_code)]
     Tls(Box<TlsStream<TcpStream>>),
 }
 
@@ -21,6 +20,13 @@ impl Stream {
             Self::Plain(tcp) => tcp,
             Self::Tls(tls) => tls.get_ref().0,
         }
+    }
+
+    /// The host that a client asked for in its TLS handshake.
+    pub fn server_name(&self) -> Option<&str> {
+        let Self::Tls(tls) = self else { return None };
+        let TlsStream::Server(tls) = &**tls else { return None };
+        tls.get_ref().1.server_name()
     }
 
     /// For weir's own few bytes. The relay has a faster way.

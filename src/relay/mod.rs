@@ -81,10 +81,10 @@ impl Relay {
 
     async fn log_in_again(&mut self, dialer: &Dialer) -> Result<(), Close> {
         let address: HostPort = self.session.broker().address();
-        let lifetime = dialer.log_in_again(&mut self.broker, &address).await.map_err(|error| {
+        let grant = dialer.log_in_again(&mut self.broker, &address).await.map_err(|error| {
             Close::new(CloseReason::LoginFailed, format!("broker {address} {error}"))
         })?;
-        self.session.logged_in(lifetime, Instant::now());
+        self.session.logged_in(grant.lifetime, grant.since);
         Ok(())
     }
 

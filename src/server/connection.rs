@@ -4,7 +4,6 @@ use std::future::poll_fn;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::task::Poll;
-use std::time::Instant;
 
 use tokio::net::TcpStream;
 use tokio::sync::OwnedSemaphorePermit;
@@ -46,17 +45,21 @@ impl Server {
         let waker = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
         let seen = self.shared.metrics.register(peer, port, waker);
         let client = self.acceptor.accept(socket).await;
-        let client =
-            client.map_err(|error| Close::new(CloseReason::ClientHandshake, error.to_string()))?;
+        let client = client
+            .map_err(|error| {
+                Close::new(CloseReason::ClientHandshake, format!("the client {error}"))
+            })?
+            .ok_or(Close::new(CloseReason::ClientClosed, "the client left without a byte"))?;
 
-        let route = self.route(port).await?;
+        let route = self.route(self.shared.cluster.entrance(port, client.server_name())).await?;
         if let Some(bytes) = self.socket_buffer {
             tcp::cap_buffers(client.tcp(), bytes);
             tcp::cap_buffers(route.dialled.stream.tcp(), bytes);
         }
-        let mut session = Session::new(self.shared.clone(), route.broker, seen, route.is_stand_in);
+        let mut session =
+            Session::new(self.shared.clone(), route.broker, seen, route.stands_in_for);
         if self.dialer.logs_in() {
-            session.logged_in(route.dialled.login_lifetime, Instant::now());
+            session.logged_in(route.dialled.grant.lifetime, route.dialled.grant.since);
         }
         Ok(Box::new(Relay::new(client, route.dialled.stream, session)))
     }

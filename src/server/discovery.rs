@@ -15,6 +15,7 @@ use super::route::unreachable;
 use crate::cluster::Broker;
 use crate::cluster::rewrite::{self, RewriteError};
 use crate::metrics::CloseReason;
+use crate::net::login::Grant;
 use crate::net::race::first_success;
 use crate::net::{CallError, DialError, Dialled, call};
 use crate::session::Close;
@@ -29,7 +30,7 @@ const METADATA_VERSION: i16 = 12;
 /// A connection of weir's own to a broker that has just answered.
 pub(super) struct Probe {
     pub broker: Arc<Broker>,
-    dialled: Dialled,
+    pub dialled: Dialled,
     /// `None` if the connection cannot be asked for Metadata.
     metadata_version: Option<i16>,
     /// Why some broker that it named cannot be served.
@@ -67,7 +68,7 @@ impl Server {
 
     /// Asks one broker again and again, until it fails or weir's login there runs out.
     async fn watch(&self, mut probe: Probe) {
-        let (since, lifetime) = (Instant::now(), probe.dialled.login_lifetime);
+        let Grant { since, lifetime } = probe.dialled.grant;
         loop {
             self.readiness.set(probe.trouble.take().map_or(Ok(()), |close| Err(close.to_string())));
             let hung_up = timeout(REFRESH, probe.dialled.stream.io().read(&mut [0])).await.is_ok();
@@ -90,8 +91,8 @@ impl Server {
         first_success(probes).await.map_err(summarise)
     }
 
-    /// A frozen broker still accepts connections, so only an answer shows life. Clients cannot
-    /// have this connection afterwards: a second ApiVersions before a login would close it.
+    /// A frozen broker still accepts connections, so only an answer shows life. Clients can
+    /// have this connection only after weir's login: a second ApiVersions before one would close it.
     pub(super) async fn probe(
         &self,
         broker: Arc<Broker>,
@@ -153,7 +154,8 @@ impl Server {
         let was_known = self.shared.cluster.needs_client_login.swap(was_refused, Relaxed);
         if was_refused && !was_known {
             info!(
-                "the brokers seem to want a login, so weir will learn of them through its clients"
+                "the brokers seem to want a login, so weir will learn of them through its clients: \
+                 add --upstream-sasl if weir should log in for them"
             );
         }
     }

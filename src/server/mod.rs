@@ -14,7 +14,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
@@ -29,6 +29,7 @@ use crate::admin::{Admin, Readiness};
 use crate::cluster::Cluster;
 use crate::config::Settings;
 use crate::flow::Memory;
+use crate::net::secrets::Watcher;
 use crate::net::{Acceptor, Dialer};
 use crate::session::Shared;
 use descriptors::SpareDescriptor;
@@ -59,7 +60,7 @@ pub(crate) struct Server {
 impl Server {
     /// Every error here is a mistake in the settings.
     pub fn new(settings: &Settings) -> Result<Self> {
-        let Settings { server, cluster, flow, dial, .. } = settings;
+        let Settings { server, cluster, flow, dial, security, .. } = settings;
         let rules = reload::rules(settings)?;
         let (listen, seeds) = (server.listen, cluster.seeds()?);
         let ports = cluster.port_map(listen)?;
@@ -69,11 +70,18 @@ impl Server {
             descriptors::max_connections(server.max_connections, broker_ports.len())?;
 
         let (advertise, pinned_id) = (cluster.advertise(listen)?, cluster.cluster_id.as_deref());
-        let cluster = Cluster::new(seeds, ports, advertise, pinned_id, flow.broker_produce_bytes);
+        let cluster =
+            Cluster::new(seeds.clone(), ports, advertise, pinned_id, flow.broker_produce_bytes);
+        let shared = Shared::new(cluster, Memory::new(flow.buffer_memory), rules);
+
+        let (expiries, mut watcher) = (&shared.metrics.certificates, Watcher::default());
+        let dialer = Dialer::new(dial, &seeds, expiries, &mut watcher)?;
+        let acceptor = Acceptor::new(&security.listen, expiries, &mut watcher)?;
+        watcher.start().context("cannot watch the certificates and secrets")?;
         Ok(Self {
-            shared: Shared::new(cluster, Memory::new(flow.buffer_memory), rules),
-            acceptor: Acceptor,
-            dialer: Dialer::new(dial),
+            shared,
+            acceptor,
+            dialer,
             readiness: Arc::default(),
             reporter: Reporter::default(),
             listen,

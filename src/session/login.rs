@@ -40,10 +40,10 @@ pub(super) struct Expiry {
 
 impl Session {
     /// Notes that weir has just logged this connection in, for `lifetime` if that is limited.
-    pub fn logged_in(&mut self, lifetime: Option<Duration>, now: Instant) {
+    pub fn logged_in(&mut self, lifetime: Option<Duration>, since: Instant) {
         let expiry = lifetime.map(|time| time.min(LONGEST_LIFETIME)).map(|lifetime| Expiry {
-            renew_at: now + (lifetime * 4 / 5).max(LEAST_TIME_BETWEEN_LOGINS),
-            expires_at: now + lifetime,
+            renew_at: since + (lifetime * 4 / 5).max(LEAST_TIME_BETWEEN_LOGINS),
+            expires_at: since + lifetime,
             is_due: false,
         });
         self.login = Login::ByWeir(expiry.map(Box::new));

@@ -25,7 +25,7 @@ pub(crate) use close::Close;
 pub(crate) use pass::{Pass, Stop};
 pub(crate) use shared::{Rules, Shared};
 
-use crate::cluster::Broker;
+use crate::cluster::{Broker, Entrance};
 use crate::flow::{Gate, ProduceLeases};
 use crate::metrics::{Pause, Registration, Side, Traffic};
 use in_flight::InFlight;
@@ -49,8 +49,8 @@ pub(crate) struct Session {
     rules: Arc<Rules>,
     rules_generation: u32,
     broker: Arc<Broker>,
-    /// The client dialled the port of a broker that was not known, and got any broker.
-    is_stand_in: bool,
+    /// The client asked for a broker that was not known, and got any broker.
+    stands_in_for: Option<Entrance>,
     seen: Registration,
     client_traffic: Option<Arc<Traffic>>,
     requests: Requests,
@@ -72,7 +72,7 @@ impl Session {
         shared: Arc<Shared>,
         broker: Arc<Broker>,
         seen: Registration,
-        is_stand_in: bool,
+        stands_in_for: Option<Entrance>,
     ) -> Self {
         if let Some(id) = broker.id {
             seen.broker.get_or_init(|| id);
@@ -94,7 +94,7 @@ impl Session {
             rules,
             rules_generation,
             broker,
-            is_stand_in,
+            stands_in_for,
             seen,
         }
     }

@@ -316,16 +316,15 @@ impl Session {
         let Some(request) = self.in_flight.pop_oldest(&self.rules) else { return };
         self.broker.metrics.latency(request.api.slot()).at_broker.observe(now - request.sent);
         self.leases.give_back(request.lease);
-        if self.is_stand_in {
-            self.leave_if_rerouted();
-        }
+        self.leave_if_rerouted();
         self.update_client_gate(now);
     }
 
     /// A client that took this for another broker's connection would never make a new one.
     fn leave_if_rerouted(&mut self) {
-        let Some(owner) = self.shared.cluster.broker_at(self.seen.port) else { return };
-        self.is_stand_in = false;
+        let Some(entrance) = self.stands_in_for else { return };
+        let Some(owner) = self.shared.cluster.broker_at(entrance) else { return };
+        self.stands_in_for = None;
         if owner.address() != self.broker.address() {
             let cause = "the port's own broker is now known, so the client must connect again";
             self.close_between_requests(Close::new(CloseReason::Rerouted, cause));

@@ -27,7 +27,7 @@ impl Session {
             (Some(Foreign::Tls), _) => (
                 CloseReason::BadRequest,
                 "the client began a TLS handshake, but this port is plaintext: \
-                 turn TLS off in the client, or give weir a certificate with --listen-tls-cert"
+                 turn TLS off in the client, or give weir a certificate with --listen-cert"
                     .to_owned(),
             ),
             (Some(Foreign::Http), _) => (

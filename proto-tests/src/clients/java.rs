@@ -9,6 +9,7 @@ use crate::kafka::{Jvm, Release};
 pub struct Java {
     release: Release,
     properties: Vec<String>,
+    jvm_flags: Vec<String>,
     logs: TempDir,
 }
 
@@ -20,12 +21,18 @@ impl Java {
     pub fn of_release(version: &str, bootstrap: impl Display) -> Self {
         let release = Release::get(version).with_scenarios();
         let logs = TempDir::new().expect("create a directory for logs");
-        Self { release, properties: vec![], logs }.set("bootstrap.servers", bootstrap)
+        Self { release, properties: vec![], jvm_flags: vec![], logs }
+            .set("bootstrap.servers", bootstrap)
     }
 
     /// Sets a property of every producer, consumer and admin client.
     pub fn set(mut self, key: &str, value: impl Display) -> Self {
         self.properties.push(format!("{key}={value}"));
+        self
+    }
+
+    pub fn jvm_flag(mut self, flag: impl Display) -> Self {
+        self.jvm_flags.push(flag.to_string());
         self
     }
 
@@ -39,6 +46,6 @@ impl Java {
         let quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn";
         let args = [quiet, "weir.Scenarios", scenario, topic].map(String::from);
         let log = self.logs.path().join(format!("{scenario}-{topic}.log"));
-        Jvm::spawn(&self.release, &[&args[..], &self.properties].concat(), &log)
+        Jvm::spawn(&self.release, &[&self.jvm_flags, &args[..], &self.properties].concat(), &log)
     }
 }

@@ -39,7 +39,7 @@ impl Link {
         let seen = shared.metrics.register(([127, 0, 0, 1], 1).into(), 1, Waker::noop().clone());
         let broker = shared.cluster.seeds()[0].clone();
         Self {
-            session: Session::new(shared.clone(), broker, seen, false),
+            session: Session::new(shared.clone(), broker, seen, None),
             now: Instant::now(),
             unconsumed: Default::default(),
             output: Default::default(),

@@ -1,0 +1,31 @@
+//! TLS and SASL on the application's behalf: against Apache Kafka, and then against scripted peers
+//! for what Kafka cannot be made to do.
+
+mod kafka {
+    mod access;
+    mod expiry;
+    mod key_forms;
+    mod refusals;
+    mod sni;
+    mod stage;
+}
+
+mod scripted {
+    mod aws;
+    mod deadlines;
+    mod listener;
+    mod login;
+    mod rotation;
+    mod settings;
+    mod tokens;
+    mod tunnels;
+}
+
+mod parts {
+    pub mod broker;
+    pub mod checks;
+    pub mod client;
+    pub mod http;
+    pub mod issuer;
+    pub mod server;
+}

@@ -1,0 +1,149 @@
+//! A properties file boiled down to the settings that weir takes from it.
+//!
+//! No error quotes a value: a stray backslash can put a password into any of them.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+use super::names::{self, Meaning, Setting};
+use super::{jaas, syntax};
+use crate::net::secrets::{decode_text, printable};
+
+pub(super) struct Entry {
+    pub line: usize,
+    pub name: String,
+    pub value: String,
+}
+
+impl Entry {
+    pub fn refuse(&self, fix: impl std::fmt::Display) -> anyhow::Error {
+        anyhow!("line {}: weir cannot honour {}: {fix}", self.line, printable(&self.name))
+    }
+}
+
+/// As in the clients, the last line for a setting counts.
+#[derive(Default)]
+pub(super) struct Document(BTreeMap<Setting, Entry>);
+
+impl Document {
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let lines = syntax::lines(&decode_text(bytes));
+        let has_escapes = !lines.iter().any(|line| names::is_librdkafkas(&line.name));
+        let mut document = Self::default();
+        let mut prefixed = None;
+        for syntax::Line { number, name, raw } in lines {
+            let mut entry = Entry { line: number, name, value: raw };
+            if let Some(known) = names::behind_a_prefix(&entry.name) {
+                prefixed.get_or_insert_with(|| entry.refuse(format!("write it as {known}")));
+                continue;
+            }
+            let meaning = names::property(&entry.name).map_err(|fix| entry.refuse(fix))?;
+            if matches!(meaning, Meaning::Harmless) {
+                continue;
+            }
+            if has_escapes || matches!(meaning, Meaning::Read(Setting::Jaas)) {
+                let unescaped = syntax::unescape(&entry.value);
+                entry.value = unescaped.ok_or_else(|| entry.refuse("write a backslash as \\\\"))?;
+            }
+            entry.value = syntax::unquote(entry.value.trim()).to_owned();
+            document.add(meaning, entry)?;
+        }
+
+        // Kafka Connect repeats its settings behind prefixes, but has the plain ones too.
+        if let Some(refusal) = prefixed.filter(|_| document.get(Setting::Protocol).is_none()) {
+            return Err(refusal);
+        }
+        ensure!(!document.0.is_empty(), "it sets neither bootstrap.servers nor security.protocol");
+        document.unfold_jaas()?;
+        Ok(document)
+    }
+
+    pub fn get(&self, key: Setting) -> Option<&Entry> {
+        self.0.get(&key)
+    }
+
+    pub fn first(&self, wanted: impl Fn(Setting) -> bool) -> Option<&Entry> {
+        let entries = self.0.iter().filter(|&(&key, _)| wanted(key));
+        entries.map(|(_, entry)| entry).min_by_key(|entry| entry.line)
+    }
+
+    /// A value that goes to a server, where a template's blank would only be called wrong.
+    pub fn filled_in(&self, key: Setting) -> Result<String> {
+        let Entry { value, .. } = self.get(key).context("it is no longer there")?;
+        let blanks = [("${", "}"), ("{{", "}}")];
+        if blanks.iter().any(|(open, close)| value.starts_with(open) && value.ends_with(close)) {
+            bail!("it is a placeholder, which weir does not expand: put the value in its place");
+        }
+        Ok(value.clone())
+    }
+
+    fn add(&mut self, meaning: Meaning, entry: Entry) -> Result<()> {
+        let is_among = |all: &[&str]| all.iter().any(|one| one.eq_ignore_ascii_case(&entry.value));
+        match meaning {
+            // An empty value unsets a setting, but for the two where it could switch a check off.
+            Meaning::Read(key @ (Setting::Protocol | Setting::NameCheck)) => {
+                drop(self.0.insert(key, entry))
+            }
+            Meaning::Read(key) if entry.value.is_empty() => drop(self.0.remove(&key)),
+            _ if entry.value.is_empty() => {}
+            Meaning::Read(Setting::Handler) if !is_known_handler(&entry.value) => {
+                return Err(entry.refuse(
+                    "it cannot run a Java class, so remove the line and use the --upstream-sasl flags",
+                ));
+            }
+            Meaning::Read(key) => drop(self.0.insert(key, entry)),
+            Meaning::Only(allowed, _) if is_among(allowed) => {}
+            Meaning::Only(_, fix) | Meaning::Refused(fix) => return Err(entry.refuse(fix)),
+            Meaning::Harmless => {}
+        }
+        Ok(())
+    }
+
+    /// Turns the options of the JAAS line into settings, and leaves the module's name as its value.
+    fn unfold_jaas(&mut self) -> Result<()> {
+        let Some(entry) = self.0.get_mut(&Setting::Jaas) else { return Ok(()) };
+        let jaas::Jaas { module, options } =
+            jaas::parse(&entry.value).map_err(|fix| entry.refuse(fix))?;
+        let modules = ["Plain", "Scram", "OAuthBearer", "IAM"];
+        if !modules.iter().any(|known| module.eq_ignore_ascii_case(&format!("{known}LoginModule")))
+        {
+            return Err(
+                entry.refuse("use the login module for PLAIN, SCRAM, OAUTHBEARER or MSK IAM")
+            );
+        }
+        entry.value = module;
+
+        let line = entry.line;
+        let mut extensions = Vec::new();
+        for (position, (option, value)) in (1..).zip(options) {
+            if let Some(key) = names::extension(&option) {
+                extensions.push(format!("{key}={value}"));
+            } else if let Some(meaning) = names::jaas_option(&option) {
+                self.add(meaning, Entry { line, name: format!("the JAAS {option}"), value })?;
+            } else {
+                // Its name may be the rest of a password with a quote in it.
+                let name = format!("option number {position} of sasl.jaas.config");
+                return Err(Entry { line, name, value }.refuse("check its spelling, or remove it"));
+            }
+        }
+        if !extensions.is_empty() {
+            let (name, value) = ("the JAAS extensions".to_owned(), extensions.join(","));
+            self.0.insert(Setting::Extensions, Entry { line, name, value });
+        }
+        Ok(())
+    }
+}
+
+/// The handlers whose work weir does itself.
+fn is_known_handler(class: &str) -> bool {
+    [
+        "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginCallbackHandler",
+        "org.apache.kafka.common.security.oauthbearer.secured.OAuthBearerLoginCallbackHandler",
+        "io.strimzi.kafka.oauth.client.JaasClientOauthLoginCallbackHandler",
+        "software.amazon.msk.auth.iam.IAMClientCallbackHandler",
+        "software.amazon.msk.auth.iam.IAMOAuthBearerLoginCallbackHandler",
+    ]
+    .iter()
+    .any(|known| known.eq_ignore_ascii_case(class))
+}

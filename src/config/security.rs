@@ -1,0 +1,143 @@
+//! The settings that come from elsewhere than a flag, and the guard on weir's identity.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail, ensure};
+
+use super::properties::Properties;
+use super::{Settings, Variables};
+use crate::net::secrets::Source;
+use crate::net::tls::ListenTlsSettings;
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Security")]
+pub(crate) struct SecuritySettings {
+    /// Take the brokers, TLS and SASL from a Java or librdkafka client's file. Other settings come
+    /// before it
+    #[arg(long, value_name = "FILE")]
+    upstream_properties: Option<PathBuf>,
+
+    /// Lend weir's credentials to anyone who can reach a --listen address beyond loopback
+    #[arg(long)]
+    allow_unauthenticated_clients: bool,
+
+    #[command(flatten)]
+    pub listen: ListenTlsSettings,
+}
+
+/// Where a secret goes, unless its `-file` flag has been given.
+type Place = fn(&mut Settings) -> &mut Option<Source>;
+
+/// The variables that have no flag, since any user of the machine can read a command line.
+const SECRET_VARIABLES: [(&str, Place); 8] = [
+    ("WEIR_UPSTREAM_PASSWORD", |s| &mut s.dial.login.upstream_password_file),
+    ("WEIR_UPSTREAM_OAUTH_TOKEN", |s| &mut s.dial.login.oauth.upstream_oauth_token_file),
+    ("WEIR_UPSTREAM_OAUTH_CLIENT_SECRET", |s| {
+        &mut s.dial.login.oauth.upstream_oauth_client_secret_file
+    }),
+    ("WEIR_UPSTREAM_OAUTH_CA_PASSWORD", |s| {
+        &mut s.dial.login.oauth.upstream_oauth_ca_password_file
+    }),
+    ("WEIR_UPSTREAM_CA_PASSWORD", |s| &mut s.dial.tls.upstream_ca_password_file),
+    ("WEIR_UPSTREAM_KEY_PASSWORD", |s| &mut s.dial.tls.upstream_key_password_file),
+    ("WEIR_UPSTREAM_PROXY_PASSWORD", |s| &mut s.dial.tunnel.upstream_proxy_password_file),
+    ("WEIR_LISTEN_KEY_PASSWORD", |s| &mut s.security.listen.listen_key_password_file),
+];
+
+pub(super) fn is_secret_variable(variable: &str) -> bool {
+    SECRET_VARIABLES.iter().any(|(name, _)| *name == variable)
+}
+
+/// Adds the secret variables and then the properties file, and checks the result. Returns warnings.
+pub(super) fn complete(settings: &mut Settings, variables: &Variables) -> Result<Vec<String>> {
+    for (name, place) in SECRET_VARIABLES {
+        let value = variables.iter().find(|(variable, _)| variable == name);
+        let value =
+            value.and_then(|(_, value)| value.to_str()).filter(|text| !text.trim().is_empty());
+        if let Some(value) = value {
+            place(settings).get_or_insert_with(|| Source::fixed(name, value));
+        }
+    }
+    let mut warnings = Vec::new();
+    if let Some(path) = &settings.security.upstream_properties {
+        let properties = Properties::read(path)?;
+        if settings.cluster.upstream.is_empty() {
+            settings.cluster.upstream.extend(properties.seeds()?);
+        }
+        warnings = properties.apply(&mut settings.dial.tls, &mut settings.dial.login)?;
+    }
+    ensure!(
+        settings.cluster.listen_sni.is_none() || settings.security.listen.listen_cert.is_some(),
+        "--listen-sni needs TLS: add --listen-cert"
+    );
+    guard_identity(settings)?;
+    Ok(warnings)
+}
+
+fn guard_identity(Settings { server, dial, security, .. }: &Settings) -> Result<()> {
+    let has_identity = dial.login.upstream_sasl.is_some()
+        || dial.tls.upstream_cert.is_some()
+        || dial.tunnel.upstream_proxy_password_file.is_some();
+    let is_open = !server.listen.ip().to_canonical().is_loopback()
+        && security.listen.listen_client_ca.is_none();
+    if has_identity && is_open && !security.allow_unauthenticated_clients {
+        bail!(
+            "anyone who can reach {} could use weir's credentials: listen on 127.0.0.1, ask for \
+             client certificates with --listen-client-ca, or add --allow-unauthenticated-clients",
+            server.listen
+        );
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{definitions, load};
+    use super::*;
+
+    fn settings(flags: &str, variables: &[(&str, &str)]) -> Result<Settings> {
+        let variables =
+            variables.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+        let loaded = load(&definitions().get_matches_from(flags.split_whitespace()), &variables)?;
+        assert_eq!(loaded.warnings, [""; 0]);
+        Ok(loaded.settings)
+    }
+
+    #[test]
+    fn an_identity_is_not_lent_to_a_network_by_accident() {
+        let identities =
+            ["--upstream-sasl plain", "--upstream-cert c", "--upstream-proxy-password-file p"];
+        for (listen, is_allowed) in [
+            ("127.0.0.2:9", true),
+            ("[::1]:9", true),
+            ("[::ffff:127.0.0.1]:9", true),
+            ("0.0.0.0:9", false),
+            ("[::]:9", false),
+            ("192.0.2.1:9", false),
+            ("192.0.2.1:9 --listen-cert c", false),
+            ("192.0.2.1:9 --listen-cert c --listen-client-ca c", true),
+            ("192.0.2.1:9 --allow-unauthenticated-clients", true),
+            ("192.0.2.1:9 --allow-unauthenticated-clients=false", false),
+        ] {
+            for identity in identities {
+                let flags = format!("{identity} --listen {listen}");
+                assert_eq!(settings(&flags, &[]).is_ok(), is_allowed, "{flags}");
+            }
+            assert!(settings(&format!("--upstream-tls --listen {listen}"), &[]).is_ok());
+        }
+    }
+
+    #[test]
+    fn each_secret_variable_stands_in_for_the_file_flag_of_its_name() {
+        for (name, place) in SECRET_VARIABLES {
+            let variable = [(name, "hunter2")];
+            let mut alone = settings("", &variable).unwrap();
+            assert_eq!(place(&mut alone).as_ref().unwrap().to_string(), name);
+            assert!(!format!("{alone:?}").contains("hunter2"));
+
+            let flag = name.replace("WEIR_", "--").replace('_', "-").to_lowercase() + "-file path";
+            let mut both = settings(&flag, &variable).unwrap();
+            assert_eq!(place(&mut both).as_ref().unwrap().to_string(), "path");
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! Tokens for Amazon MSK, signed with whatever credentials the AWS SDK's chain finds.
+
+use std::error::Error;
+use std::fmt;
+use std::time::SystemTime;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use aws_config::sts::AssumeRoleProvider;
+use aws_config::{BehaviorVersion, Region};
+use aws_credential_types::provider::error::CredentialsError;
+use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider};
+use aws_smithy_runtime_api::client::http::{
+    HttpConnector, HttpConnectorFuture, SharedHttpConnector, http_client_fn,
+};
+use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
+use aws_smithy_runtime_api::client::result::ConnectorError;
+use aws_smithy_types::body::SdkBody;
+use bytes::Bytes;
+
+use super::Credentials;
+use super::settings::first_given;
+use super::tokens::{Token, Tokens};
+use super::web::Web;
+use crate::address::HostPort;
+use crate::net::secrets::{Secret, Watcher, printable};
+use crate::net::tls::WebTls;
+use crate::sasl::msk;
+
+#[derive(clap::Args, Clone, Debug, Default)]
+pub(crate) struct AwsSettings {
+    /// The MSK cluster's region [default: from the brokers' names, or AWS_REGION]
+    #[arg(long, value_name = "REGION")]
+    pub upstream_aws_region: Option<String>,
+
+    /// The profile in AWS's config files [default: AWS_PROFILE]
+    #[arg(long, value_name = "NAME")]
+    pub upstream_aws_profile: Option<String>,
+
+    /// A role to assume with the credentials that were found
+    #[arg(long, value_name = "ARN")]
+    pub upstream_aws_role: Option<String>,
+
+    /// The session name for that role [default: weir]
+    #[arg(long, value_name = "NAME")]
+    pub upstream_aws_session_name: Option<String>,
+}
+
+impl AwsSettings {
+    pub(super) fn first_given(&self) -> Option<&'static str> {
+        first_given([
+            ("--upstream-aws-region", self.upstream_aws_region.is_some()),
+            ("--upstream-aws-profile", self.upstream_aws_profile.is_some()),
+            ("--upstream-aws-role", self.upstream_aws_role.is_some()),
+            ("--upstream-aws-session-name", self.upstream_aws_session_name.is_some()),
+        ])
+    }
+
+    /// The credentials, and what to check if a broker refuses them.
+    pub(super) fn credentials(
+        &self,
+        seeds: &[HostPort],
+        watcher: &mut Watcher,
+    ) -> Result<(Credentials, String)> {
+        ensure!(
+            self.upstream_aws_session_name.is_none() || self.upstream_aws_role.is_some(),
+            "--upstream-aws-session-name needs a role: add --upstream-aws-role"
+        );
+        let region = self.region(seeds)?;
+        let advice = format!("check that the AWS identity may kafka-cluster:Connect in {region}");
+        let tls = WebTls::new(None, None, "SSL_CERT_FILE", watcher)?;
+        let settings = self.clone();
+        let tokens = Tokens::new(async move || settings.issue(&region, &tls).await)?;
+        Ok((Credentials::Issued(tokens), advice))
+    }
+
+    fn region(&self, seeds: &[HostPort]) -> Result<String> {
+        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let region = (self.upstream_aws_region.clone())
+            .or_else(|| seeds.iter().find_map(|seed| msk::region_of(&seed.host)).map(str::to_owned))
+            .or_else(|| variable("AWS_REGION"))
+            .or_else(|| variable("AWS_DEFAULT_REGION"))
+            .context(
+                "the brokers' names do not give their AWS region: add --upstream-aws-region",
+            )?;
+        ensure!(
+            !region.is_empty()
+                && region.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-')),
+            "`{region}` is not an AWS region: give one such as eu-west-1 in --upstream-aws-region"
+        );
+        Ok(region)
+    }
+
+    async fn issue(&self, region: &str, tls: &WebTls) -> Result<Token> {
+        let found = self.provider(region, tls).await?.provide_credentials().await;
+        let credentials = found.map_err(|error| explain(&error))?;
+        let now = SystemTime::now();
+        let expires = now + msk::TOKEN_LIFETIME;
+        let expires = credentials.expiry().map_or(expires, |sooner| sooner.min(expires));
+        Ok(Token {
+            text: Secret::new(&msk::token(credentials, region, now)?),
+            expires: Some(expires),
+        })
+    }
+
+    /// Made afresh for each token, since a provider reads AWS's files only once.
+    async fn provider(&self, region: &str, tls: &WebTls) -> Result<SharedCredentialsProvider> {
+        let tls = tls.clone();
+        let http = http_client_fn(move |settings, _| {
+            // The SDK asks for a short deadline when it looks for an instance's role.
+            let connect_deadline = settings.connect_timeout().unwrap_or(Web::CONNECT_DEADLINE);
+            SharedHttpConnector::new(Web { tls: tls.clone(), tunnel: None, connect_deadline })
+        });
+        let mut loader = aws_config::defaults(BehaviorVersion::latest())
+            .http_client(http)
+            .region(Region::new(region.to_owned()));
+        if let Some(profile) = &self.upstream_aws_profile {
+            loader = loader.profile_name(profile);
+        }
+        let config = loader.load().await;
+        let Some(role) = &self.upstream_aws_role else {
+            return config.credentials_provider().context("the AWS SDK has no credential chain");
+        };
+        // The session name is part of the identity, which must not change between two logins.
+        let session = self.upstream_aws_session_name.as_deref().unwrap_or("weir");
+        let role = AssumeRoleProvider::builder(role).session_name(session).configure(&config);
+        Ok(SharedCredentialsProvider::new(role.build().await))
+    }
+}
+
+fn explain(error: &CredentialsError) -> anyhow::Error {
+    if matches!(error, CredentialsError::CredentialsNotLoaded(_)) {
+        return anyhow!(
+            "weir found no AWS credentials: give it a role, or set AWS_PROFILE, \
+             or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+        );
+    }
+    let causes = std::iter::successors(error.source(), |&cause| cause.source());
+    let causes: Vec<String> = causes.map(ToString::to_string).collect();
+    anyhow!("the AWS credentials could not be had: {}", printable(&causes.join(": ")))
+}
+
+/// The SDK's own HTTP client would bring a second TLS library.
+impl HttpConnector for Web {
+    fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
+        let web = self.clone();
+        let exchange = async move {
+            let request = request.try_into_http1x()?;
+            let request =
+                request.map(|body| Bytes::copy_from_slice(body.bytes().unwrap_or_default()));
+            let host = request.uri().host().unwrap_or_default().to_owned();
+            let reply = web.send(request).await.map_err(|error| anyhow!("{host} {error:#}"))?;
+            anyhow::Ok(HttpResponse::try_from(reply.map(SdkBody::from))?)
+        };
+        HttpConnectorFuture::new(async {
+            exchange.await.map_err(|error| ConnectorError::io(error.into()))
+        })
+    }
+}
+
+impl fmt::Debug for Web {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Web").finish_non_exhaustive()
+    }
+}

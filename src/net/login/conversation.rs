@@ -1,0 +1,65 @@
+//! The Kafka requests that carry one login.
+
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use kafka_protocol::ResponseError::{IllegalSaslState, UnsupportedSaslMechanism};
+use kafka_protocol::messages::{ApiVersionsRequest, SaslAuthenticateRequest, SaslHandshakeRequest};
+
+use super::{Grant, LoginError, Mechanism};
+use crate::net::secrets::printable;
+use crate::net::{CallError, Stream, call};
+use crate::sasl::replies::{self, AUTHENTICATE_VERSION, AuthenticateReply, HandshakeReply};
+
+/// The version after which SASL's messages travel in SaslAuthenticate.
+const HANDSHAKE_VERSION: i16 = 1;
+
+pub(super) struct Conversation<'a> {
+    stream: &'a mut Stream,
+    /// Of SaslAuthenticate.
+    version: i16,
+    /// What the last reply gave.
+    pub grant: Grant,
+}
+
+impl<'a> Conversation<'a> {
+    pub async fn on_new_connection(stream: &'a mut Stream) -> Result<Self, LoginError> {
+        let reply = call(stream, 0, &ApiVersionsRequest::default()).await?;
+        let version = replies::authenticate_version(&reply).map_err(CallError::from)?;
+        Ok(Self { version: version.ok_or(LoginError::TooOld)?, ..Self::resumed(stream) })
+    }
+
+    /// A login has a lifetime only on a broker with the version that can tell it.
+    pub fn resumed(stream: &'a mut Stream) -> Self {
+        Self { stream, version: AUTHENTICATE_VERSION, grant: Grant::unlimited() }
+    }
+
+    pub async fn choose(&mut self, mechanism: Mechanism) -> Result<(), LoginError> {
+        let wanted = mechanism.on_the_wire();
+        let request = SaslHandshakeRequest::default().with_mechanism(wanted.into());
+        let reply = call(self.stream, HANDSHAKE_VERSION, &request).await?;
+        let HandshakeReply { error, mechanisms } =
+            HandshakeReply::read(&reply).map_err(CallError::from)?;
+        match error {
+            0 => Ok(()),
+            _ if error == IllegalSaslState.code() => Err(LoginError::NotSasl),
+            _ if error == UnsupportedSaslMechanism.code() => {
+                Err(LoginError::Mechanism { wanted, offered: printable(&mechanisms.join(", ")) })
+            }
+            _ => Err(LoginError::Handshake(error)),
+        }
+    }
+
+    pub async fn say(&mut self, message: &[u8]) -> Result<AuthenticateReply, LoginError> {
+        let request =
+            SaslAuthenticateRequest::default().with_auth_bytes(Bytes::copy_from_slice(message));
+        let since = Instant::now();
+        let reply = match call(self.stream, self.version, &request).await {
+            Err(CallError::Closed) => return Err(LoginError::HungUp),
+            reply => AuthenticateReply::read(&reply?, self.version).map_err(CallError::from)?,
+        };
+        let milliseconds = u64::try_from(reply.lifetime_ms).ok().filter(|&ms| ms > 0);
+        self.grant = Grant { lifetime: milliseconds.map(Duration::from_millis), since };
+        Ok(reply)
+    }
+}

@@ -1,0 +1,195 @@
+//! Values built from files, and built again when those files change.
+//!
+//! The files are read again by path and compared, rather than watched through the kernel. That sees every way of
+//! replacing one, Kubernetes' swap of a symlink further up the path included, on every file system.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use tokio::sync::watch;
+use tracing::{info, warn};
+
+use super::{Secret, Source, decode_text};
+
+const CHECK_EVERY: Duration = Duration::from_secs(1);
+
+/// Several times the largest CA bundle in common use.
+const MAX_FILE_SIZE: u64 = 4 << 20;
+
+/// The latest good value. Reading it never waits for a file.
+#[derive(Clone, Debug)]
+pub(crate) struct Live<T>(watch::Receiver<T>);
+
+impl<T: Clone> Live<T> {
+    pub fn get(&self) -> T {
+        self.0.borrow().clone()
+    }
+}
+
+/// Reads sources, and remembers what each file held: `None` for one that could not be read.
+#[derive(Default)]
+pub(crate) struct Files(BTreeMap<PathBuf, Option<Vec<u8>>>);
+
+impl Files {
+    pub fn bytes(&mut self, source: &Source) -> Result<Vec<u8>> {
+        match source {
+            Source::File(path) => self.read(path),
+            Source::Entry { file, find, .. } => {
+                Ok(find(&self.read(file)?).context(source.to_string())?.into_bytes())
+            }
+            Source::Fixed { value, .. } => Ok(value.expose().into()),
+        }
+    }
+
+    /// One line of text, without the line ending that `echo` and editors add.
+    pub fn secret(&mut self, source: &Source) -> Result<Secret> {
+        let text = decode_text(&self.bytes(source)?);
+        let line = text.trim_end_matches(['\r', '\n']);
+        ensure!(!line.is_empty(), "{source} is empty");
+        ensure!(!line.contains(['\n', '\0']), "{source} must hold the value alone, on one line");
+        Ok(Secret::new(line))
+    }
+
+    fn read(&mut self, path: &Path) -> Result<Vec<u8>> {
+        // Two values from one file must come from the same version of it.
+        if let Some(Some(contents)) = self.0.get(path) {
+            return Ok(contents.clone());
+        }
+        let contents = read_bounded(path);
+        self.0.insert(path.to_owned(), contents.as_ref().ok().cloned());
+        contents.with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    fn changed(&self) -> bool {
+        self.0.iter().any(|(path, contents)| read_bounded(path).ok() != *contents)
+    }
+
+    /// A pipe, as in `--upstream-password-file <(vault …)`, can be read only once.
+    fn can_be_watched(&self) -> bool {
+        !self.0.is_empty() && self.0.keys().all(|path| path.is_file())
+    }
+}
+
+fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
+    let mut contents = Vec::new();
+    if File::open(path)?.take(MAX_FILE_SIZE).read_to_end(&mut contents)? as u64 == MAX_FILE_SIZE {
+        return Err(io::ErrorKind::FileTooLarge.into());
+    }
+    Ok(contents)
+}
+
+/// Rebuilds one value if need be, and says whether anybody still uses it.
+type Refresh = Box<dyn FnMut() -> bool + Send>;
+
+#[derive(Default)]
+pub(crate) struct Watcher(Vec<Refresh>);
+
+impl Watcher {
+    /// Builds a value now, and again whenever a file that `build` read has changed.
+    pub fn load<T: Send + Sync + 'static>(
+        &mut self,
+        what: &'static str,
+        build: impl Fn(&mut Files) -> Result<T> + Send + 'static,
+    ) -> Result<Live<T>> {
+        let mut files = Files::default();
+        let (latest, live) =
+            watch::channel(build(&mut files).with_context(|| format!("cannot load {what}"))?);
+        if files.can_be_watched() {
+            self.0.push(Box::new(move || {
+                if files.changed() {
+                    files = Files::default();
+                    match build(&mut files) {
+                        Ok(value) => {
+                            latest.send_replace(value);
+                            info!("reloaded {what}");
+                        }
+                        Err(error) => {
+                            warn!("cannot reload {what}, so weir keeps what it had: {error:#}")
+                        }
+                    }
+                }
+                !latest.is_closed()
+            }));
+        }
+        Ok(Live(live))
+    }
+
+    /// Watches from a thread of its own, so that a hung mount delays no connection. No files, no thread.
+    pub fn start(mut self) -> io::Result<()> {
+        if !self.0.is_empty() {
+            thread::Builder::new().name("weir-files".into()).spawn(move || {
+                while !self.0.is_empty() {
+                    thread::sleep(CHECK_EVERY);
+                    self.check();
+                }
+            })?;
+        }
+        Ok(())
+    }
+
+    fn check(&mut self) {
+        self.0.retain_mut(|refresh| refresh());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    fn watch_secret(watcher: &mut Watcher, source: Source) -> Result<Live<Secret>> {
+        watcher.load("the password", move |files| files.secret(&source))
+    }
+
+    #[test]
+    fn a_broken_or_missing_file_keeps_the_old_value_until_it_is_mended() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("password");
+        fs::write(&path, " first \r\n").unwrap();
+        let mut watcher = Watcher::default();
+        let password = watch_secret(&mut watcher, Source::File(path.clone())).unwrap();
+
+        fs::write(&path, "").unwrap();
+        watcher.check();
+        assert_eq!(password.get().expose(), " first ");
+
+        fs::remove_file(&path).unwrap();
+        watcher.check();
+        assert_eq!(password.get().expose(), " first ");
+
+        fs::write(&path, "second").unwrap();
+        watcher.check();
+        assert_eq!(password.get().expose(), "second");
+
+        drop(password);
+        watcher.check();
+        assert!(watcher.0.is_empty());
+    }
+
+    #[test]
+    fn a_variable_is_not_watched() {
+        let mut watcher = Watcher::default();
+        let password = watch_secret(&mut watcher, Source::fixed("PASSWORD", "fixed")).unwrap();
+        assert_eq!(password.get().expose(), "fixed");
+        assert!(watcher.0.is_empty());
+    }
+
+    #[test]
+    fn mistakes_name_the_place_and_not_the_contents() {
+        let refusal = |source| format!("{:#}", Files::default().secret(&source).unwrap_err());
+        assert_eq!(
+            refusal(Source::fixed("PASSWORD", "a\nb")),
+            "PASSWORD must hold the value alone, on one line"
+        );
+        assert_eq!(
+            refusal(Source::File("/dev/zero".into())),
+            "cannot read /dev/zero: file too large"
+        );
+    }
+}

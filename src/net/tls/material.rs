@@ -1,0 +1,225 @@
+//! Certificates and keys out of PEM, DER and PKCS#12. The contents decide which it is, since names often lie:
+//! `keytool` has written PKCS#12 into files called `.jks` since Java 9.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use p12_keystore::{KeyStore, Pkcs12Archive, Pkcs12ImportPolicy};
+use rustls::RootCertStore;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+
+use super::encrypted_key::EncryptedKey;
+use super::{provider, timestamp};
+use crate::net::secrets::{Files, Secret, Source, decode_text};
+
+const JKS_MAGIC: [u8; 4] = [0xFE, 0xED, 0xFE, 0xED];
+const JCEKS_MAGIC: [u8; 4] = [0xCE, 0xCE, 0xCE, 0xCE];
+
+type Chain = Vec<CertificateDer<'static>>;
+
+/// The password of a key or a store, and what to tell the user if one turns out to be needed.
+pub(super) struct Password<'a> {
+    pub(super) source: Option<&'a Source>,
+    pub(super) if_missing: &'static str,
+}
+
+/// A certificate chain with its private key.
+pub(super) struct Identity {
+    pub(super) resolver: Arc<SingleCertAndKey>,
+    /// When the certificate itself, the first in the chain, runs out.
+    pub(super) expires: SystemTime,
+}
+
+/// The CAs that a peer's certificate may come from.
+pub(super) struct Trust {
+    pub(super) roots: Arc<RootCertStore>,
+    /// When the last of them runs out. A bundle keeps old CAs beside new ones, so the first says little.
+    pub(super) expires: SystemTime,
+}
+
+impl Identity {
+    /// Without `key`, the key is looked for beside the certificate.
+    pub(super) fn load(
+        files: &mut Files,
+        cert: &Source,
+        key: Option<&Source>,
+        password: &Password,
+    ) -> Result<Self> {
+        let (chain, stored_key) = match Container::open(files, cert)? {
+            Container::Pkcs12(bytes) => {
+                let (chain, key) =
+                    password.unlock(files, cert, |password| pkcs12_identity(&bytes, password))?;
+                (chain, Some(key))
+            }
+            Container::Certificates(chain) => (chain, None),
+        };
+        let key_source = key.unwrap_or(cert);
+        let key = match (key, stored_key) {
+            (None, Some(stored)) => stored,
+            _ => private_key(files, key_source, password)?,
+        };
+
+        let expires =
+            expiry(chain.first().with_context(|| format!("{cert} holds no certificate"))?, cert)?;
+        ensure!(
+            expires > SystemTime::now(),
+            "the certificate in {cert} expired at {}: renew it",
+            timestamp(expires)
+        );
+        let certified = CertifiedKey::from_der(chain, key, &provider()).map_err(|error| match error {
+            rustls::Error::InconsistentKeys(_) => anyhow!(
+                "the key in {key_source} does not belong to the first certificate in {cert}: \
+                 give the matching pair, with any CA certificates after it"
+            ),
+            rustls::Error::InvalidCertificate(_) => anyhow!(
+                "the certificate in {cert} is not X.509 version 3: issue it again with a subjectAltName extension"
+            ),
+            _ => anyhow!("weir cannot use the key in {key_source}: use RSA of 2048 to 4096 bits, P-256, P-384 or Ed25519"),
+        })?;
+        Ok(Self { resolver: Arc::new(certified.into()), expires })
+    }
+}
+
+impl Trust {
+    pub(super) fn load(files: &mut Files, source: &Source, password: &Password) -> Result<Self> {
+        let certificates = match Container::open(files, source)? {
+            Container::Pkcs12(bytes) => password.unlock(files, source, |password| {
+                let bags = Pkcs12Archive::from_pkcs12(&bytes, password)?.certs;
+                Ok(bags.iter().map(|bag| bag.cert.as_der().to_vec().into()).collect())
+            })?,
+            Container::Certificates(certificates) => certificates,
+        };
+        let (mut roots, mut expires) = (RootCertStore::empty(), None);
+        for certificate in certificates {
+            expires = expires.max(Some(expiry(&certificate, source)?));
+            roots
+                .add(certificate)
+                .with_context(|| format!("{source} holds a certificate that cannot be a CA"))?;
+        }
+        Ok(Self {
+            roots: Arc::new(roots),
+            expires: expires.with_context(|| format!("{source} holds no certificate"))?,
+        })
+    }
+}
+
+/// The operating system's CAs, or those that `SSL_CERT_FILE` and `SSL_CERT_DIR` name.
+pub(super) fn system_roots() -> Arc<RootCertStore> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    Arc::new(roots)
+}
+
+enum Container {
+    Certificates(Chain),
+    Pkcs12(Vec<u8>),
+}
+
+impl Container {
+    fn open(files: &mut Files, source: &Source) -> Result<Self> {
+        ensure!(
+            !matches!(source, Source::File(path) if path.is_dir()),
+            "{source} is a folder: name one file, which may hold many certificates"
+        );
+        let bytes = files.bytes(source)?;
+        if bytes.starts_with(&JKS_MAGIC) || bytes.starts_with(&JCEKS_MAGIC) {
+            bail!(
+                "{source} is in Java's old JKS format: convert it with \
+                 `keytool -importkeystore -srckeystore {source} -destkeystore store.p12 -deststoretype PKCS12`"
+            );
+        }
+        let blocks = pem_blocks(&decode_text(&bytes), source)?;
+        if !blocks.is_empty() {
+            let certificates = blocks.into_iter().filter(|block| block.label == "CERTIFICATE");
+            Ok(Self::Certificates(certificates.map(|block| block.der.into()).collect()))
+        } else if x509_parser::parse_x509_certificate(&bytes).is_ok() {
+            Ok(Self::Certificates(vec![bytes.into()]))
+        } else {
+            // Every DER document starts with the tag of a sequence.
+            ensure!(bytes.starts_with(&[0x30]), "{source} is not PEM, DER or PKCS#12");
+            Ok(Self::Pkcs12(bytes))
+        }
+    }
+}
+
+impl Password<'_> {
+    /// For files that have no password setting.
+    pub(super) const NONE: Self =
+        Self { source: None, if_missing: "export its certificates as PEM" };
+
+    fn unlock<T>(
+        &self,
+        files: &mut Files,
+        locked: &Source,
+        open: impl Fn(&str) -> Result<T>,
+    ) -> Result<T> {
+        let password = self.source.map(|source| files.secret(source)).transpose()?;
+        open(password.as_ref().map_or("", Secret::expose)).with_context(|| match self.source {
+            Some(source) => format!("cannot open {locked} with the password from {source}"),
+            None => format!("cannot open {locked} without its password: {}", self.if_missing),
+        })
+    }
+}
+
+fn pkcs12_identity(bytes: &[u8], password: &str) -> Result<(Chain, PrivateKeyDer<'static>)> {
+    let store = KeyStore::from_pkcs12(bytes, password, Pkcs12ImportPolicy::Strict)?;
+    let is_key = |entry: &_| matches!(entry, &p12_keystore::KeyStoreEntry::PrivateKeyChain(_));
+    let keys = store.entries().filter(|(_, entry)| is_key(entry)).count();
+    let (_, entry) = store.private_key_chain().filter(|_| keys == 1).with_context(|| {
+        format!("it holds {keys} keys with a certificate, and must hold one: export the one that weir should use")
+    })?;
+    let chain =
+        entry.certs().iter().map(|certificate| certificate.as_der().to_vec().into()).collect();
+    Ok((chain, PrivateKeyDer::Pkcs8(entry.key().as_der().to_vec().into())))
+}
+
+fn private_key(
+    files: &mut Files,
+    source: &Source,
+    password: &Password,
+) -> Result<PrivateKeyDer<'static>> {
+    let bytes = files.bytes(source)?;
+    let block = pem_blocks(&decode_text(&bytes), source)?
+        .into_iter()
+        .find(|block| block.label.ends_with("PRIVATE KEY"));
+    let der = block.map_or(bytes, |block| block.der);
+    if let Some(encrypted) = EncryptedKey::parse(&der) {
+        let encrypted = encrypted.with_context(|| source.to_string())?;
+        let key = password.unlock(files, source, |password| encrypted.decrypt(password))?;
+        return Ok(PrivateKeyDer::Pkcs8(key.into()));
+    }
+    PrivateKeyDer::try_from(der)
+        .map_err(|_| anyhow!("{source} holds no private key: name the key's file as well"))
+}
+
+fn expiry(certificate: &CertificateDer, source: &Source) -> Result<SystemTime> {
+    let (_, parsed) = x509_parser::parse_x509_certificate(certificate)
+        .map_err(|_| anyhow!("{source} holds a damaged certificate"))?;
+    let seconds = parsed.validity().not_after.timestamp().try_into().unwrap_or(0);
+    Ok(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds))
+}
+
+struct PemBlock {
+    label: String,
+    der: Vec<u8>,
+}
+
+/// Unlike the usual parsers this needs no line breaks, which PEM loses inside a properties file.
+fn pem_blocks(text: &str, source: &Source) -> Result<Vec<PemBlock>> {
+    let blocks = text.split("-----BEGIN ").skip(1).map(|block| {
+        let damaged = || anyhow!("{source} holds a PEM block that is damaged or cut short");
+        let (label, rest) = block.split_once("-----").ok_or_else(damaged)?;
+        let (body, _) = rest.split_once("-----END ").ok_or_else(damaged)?;
+        ensure!(
+            !body.contains("Proc-Type:"),
+            "{source} holds a key in OpenSSL's old encrypted form: convert it with `openssl pkcs8 -topk8`"
+        );
+        let base64: String = body.replace("\\n", "").split_whitespace().collect();
+        Ok(PemBlock { label: label.to_owned(), der: BASE64_STANDARD.decode(base64).map_err(|_| damaged())? })
+    });
+    blocks.collect()
+}

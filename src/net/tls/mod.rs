@@ -1,0 +1,32 @@
+//! TLS towards brokers, from clients, and for the web requests that fetch credentials.
+
+mod encrypted_key;
+mod explain;
+mod listen;
+mod material;
+mod upstream;
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use rustls::crypto::CryptoProvider;
+
+pub(crate) use explain::explain_read_error;
+pub(crate) use listen::{ListenTls, ListenTlsSettings};
+pub(crate) use upstream::{TlsVersion, UpstreamTls, UpstreamTlsSettings, WebTls};
+
+/// A failed handshake, worded to follow the peer's name: "broker kafka-1:9093 *has a certificate that …*".
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct TlsError(String);
+
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, which docs/security.md says")]
+fn provider() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
+pub(crate) fn timestamp(time: SystemTime) -> String {
+    // The formatter fails on years past 9999, which is as far as a certificate can count.
+    let last = SystemTime::UNIX_EPOCH + Duration::from_secs(253_402_300_799);
+    humantime::format_rfc3339_seconds(time.clamp(SystemTime::UNIX_EPOCH, last)).to_string()
+}

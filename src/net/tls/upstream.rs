@@ -1,0 +1,261 @@
+//! weir as a TLS client.
+
+use std::io;
+use std::sync::Arc;
+
+use anyhow::{Result, bail, ensure};
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::{Resumption, WebPkiServerVerifier};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::{
+    CertificateError, ClientConfig, DigitallySignedStruct, SignatureScheme,
+    SupportedProtocolVersion,
+};
+use tokio::net::TcpStream;
+use tokio_rustls::{TlsConnector, TlsStream};
+
+use super::material::{Identity, Password, Trust, system_roots};
+use super::{TlsError, explain, provider};
+use crate::metrics::Certificates;
+use crate::net::secrets::{Files, Live, Source, Watcher};
+
+#[derive(clap::Args, Clone, Debug, Default)]
+#[command(next_help_heading = "TLS to the brokers")]
+pub(crate) struct UpstreamTlsSettings {
+    /// Speak TLS to the brokers, checking each one's name and certificate
+    #[arg(long)]
+    pub upstream_tls: bool,
+
+    /// Trust these CAs (PEM, DER or PKCS#12) instead of the system's
+    #[arg(long, value_name = "FILE")]
+    pub upstream_ca: Option<Source>,
+
+    /// The password of a PKCS#12 --upstream-ca; or set WEIR_UPSTREAM_CA_PASSWORD
+    #[arg(long, value_name = "FILE")]
+    pub upstream_ca_password_file: Option<Source>,
+
+    /// The client certificate that weir shows the brokers (PEM, DER or PKCS#12)
+    #[arg(long, value_name = "FILE")]
+    pub upstream_cert: Option<Source>,
+
+    /// Its private key, unless --upstream-cert holds that too
+    #[arg(long, value_name = "FILE")]
+    pub upstream_key: Option<Source>,
+
+    /// The password of that key or PKCS#12 file; or set WEIR_UPSTREAM_KEY_PASSWORD
+    #[arg(long, value_name = "FILE")]
+    pub upstream_key_password_file: Option<Source>,
+
+    /// Accept any broker certificate from --upstream-ca, whichever name it is for
+    #[arg(long)]
+    pub upstream_skip_name_check: bool,
+
+    /// The oldest version of TLS to use; 1.2 if not set
+    #[arg(long, value_name = "VERSION")]
+    pub upstream_tls_min_version: Option<TlsVersion>,
+}
+
+#[derive(clap::ValueEnum, Clone, Copy, Debug, PartialEq)]
+pub(crate) enum TlsVersion {
+    #[value(name = "1.2")]
+    V1_2,
+    #[value(name = "1.3")]
+    V1_3,
+}
+
+impl UpstreamTlsSettings {
+    fn check(&self) -> Result<()> {
+        let details = [
+            ("--upstream-ca", self.upstream_ca.is_some()),
+            ("--upstream-cert", self.upstream_cert.is_some()),
+            ("--upstream-skip-name-check", self.upstream_skip_name_check),
+            ("--upstream-tls-min-version", self.upstream_tls_min_version.is_some()),
+        ];
+        if let Some((flag, _)) = details.iter().find(|(_, given)| *given && !self.upstream_tls) {
+            bail!("{flag} has no effect without TLS: add --upstream-tls");
+        }
+        ensure!(
+            self.upstream_key.is_none() || self.upstream_cert.is_some(),
+            "--upstream-key needs its certificate: add --upstream-cert"
+        );
+        ensure!(
+            !self.upstream_skip_name_check || self.upstream_ca.is_some(),
+            "without the name check, anyone with a certificate from a public CA could pose as a broker: remove \
+             --upstream-skip-name-check (or the empty ssl.endpoint.identification.algorithm), or add --upstream-ca"
+        );
+        Ok(())
+    }
+
+    fn load(&self, files: &mut Files, in_use: &Certificates) -> Result<Arc<ClientConfig>> {
+        let mut expiries = Vec::new();
+        let roots = match &self.upstream_ca {
+            Some(ca) => {
+                let source = self.upstream_ca_password_file.as_ref();
+                let trust = Trust::load(
+                    files,
+                    ca,
+                    &Password { source, if_missing: "add --upstream-ca-password-file" },
+                )?;
+                expiries.push(("upstream-ca", trust.expires));
+                trust.roots
+            }
+            None => system_roots(),
+        };
+        ensure!(
+            !roots.is_empty(),
+            "this system has no CA certificates: install them, or add --upstream-ca"
+        );
+
+        let versions: &[&SupportedProtocolVersion] = match self.upstream_tls_min_version {
+            Some(TlsVersion::V1_3) => &[&rustls::version::TLS13],
+            Some(TlsVersion::V1_2) | None => rustls::ALL_VERSIONS,
+        };
+        let verifier = WebPkiServerVerifier::builder_with_provider(roots, provider()).build()?;
+        let builder =
+            ClientConfig::builder_with_provider(provider()).with_protocol_versions(versions)?;
+        let builder = if self.upstream_skip_name_check {
+            builder.dangerous().with_custom_certificate_verifier(Arc::new(AnyName(verifier)))
+        } else {
+            builder.with_webpki_verifier(verifier)
+        };
+        let mut config = match &self.upstream_cert {
+            Some(cert) => {
+                let source = self.upstream_key_password_file.as_ref();
+                let password = Password { source, if_missing: "add --upstream-key-password-file" };
+                let identity = Identity::load(files, cert, self.upstream_key.as_ref(), &password)?;
+                expiries.push(("upstream-cert", identity.expires));
+                builder.with_client_cert_resolver(identity.resolver)
+            }
+            None => builder.with_no_client_auth(),
+        };
+        // Kafka connections last long, so resuming would save little, and it skips the certificate checks.
+        config.resumption = Resumption::disabled();
+        in_use.note(expiries);
+        Ok(Arc::new(config))
+    }
+}
+
+/// Starts TLS on connections to brokers.
+pub(crate) struct UpstreamTls(Live<Arc<ClientConfig>>);
+
+impl UpstreamTls {
+    /// `None` if the brokers speak plaintext.
+    pub fn new(
+        settings: &UpstreamTlsSettings,
+        in_use: &Certificates,
+        watcher: &mut Watcher,
+    ) -> Result<Option<Self>> {
+        settings.check()?;
+        if !settings.upstream_tls {
+            return Ok(None);
+        }
+        let (settings, in_use) = (settings.clone(), in_use.clone());
+        let load = move |files: &mut Files| settings.load(files, &in_use);
+        Ok(Some(Self(watcher.load("the upstream certificates", load)?)))
+    }
+
+    /// `host` is the broker's own name, wherever `socket` leads.
+    pub async fn connect(
+        &self,
+        host: &str,
+        socket: TcpStream,
+    ) -> Result<TlsStream<TcpStream>, TlsError> {
+        handshake(self.0.get(), host, socket).await.map_err(|error| explain::broker(&error))
+    }
+}
+
+/// Starts TLS on connections to token endpoints and AWS, which the brokers' CA has no say over.
+#[derive(Clone)]
+pub(crate) struct WebTls {
+    config: Live<Arc<ClientConfig>>,
+    /// The setting that changes which CAs are trusted.
+    ca_setting: &'static str,
+}
+
+impl WebTls {
+    pub fn new(
+        ca: Option<Source>,
+        password: Option<Source>,
+        ca_setting: &'static str,
+        watcher: &mut Watcher,
+    ) -> Result<Self> {
+        let config = watcher.load("the CAs for fetching credentials", move |files| {
+            let if_missing = "add --upstream-oauth-ca-password-file";
+            let roots = match &ca {
+                Some(ca) => {
+                    Trust::load(files, ca, &Password { source: password.as_ref(), if_missing })?
+                        .roots
+                }
+                None => system_roots(),
+            };
+            let builder = ClientConfig::builder_with_provider(provider())
+                .with_safe_default_protocol_versions()?;
+            Ok(Arc::new(builder.with_root_certificates(roots).with_no_client_auth()))
+        })?;
+        Ok(Self { config, ca_setting })
+    }
+
+    pub async fn connect(
+        &self,
+        host: &str,
+        socket: TcpStream,
+    ) -> Result<TlsStream<TcpStream>, TlsError> {
+        handshake(self.config.get(), host, socket)
+            .await
+            .map_err(|error| explain::web_server(&error, self.ca_setting))
+    }
+}
+
+async fn handshake(
+    config: Arc<ClientConfig>,
+    host: &str,
+    socket: TcpStream,
+) -> io::Result<TlsStream<TcpStream>> {
+    let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
+    Ok(TlsConnector::from(config).connect(name, socket).await?.into())
+}
+
+/// Checks everything about a certificate but the name in it.
+#[derive(Debug)]
+struct AnyName(Arc<WebPkiServerVerifier>);
+
+impl ServerCertVerifier for AnyName {
+    fn verify_server_cert(
+        &self,
+        certificate: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        ocsp_response: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        // The name is checked last, so this error means that the chain and the dates are good.
+        match self.0.verify_server_cert(certificate, intermediates, name, ocsp_response, now) {
+            Err(rustls::Error::InvalidCertificate(
+                CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. },
+            )) => Ok(ServerCertVerified::assertion()),
+            verdict => verdict,
+        }
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        self.0.verify_tls12_signature(message, certificate, signature)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        self.0.verify_tls13_signature(message, certificate, signature)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.0.supported_verify_schemes()
+    }
+}

@@ -1,0 +1,81 @@
+//! The client's half of the SASL mechanisms that Kafka uses: messages in, messages out, no I/O.
+
+pub(crate) mod msk;
+pub(crate) mod oauthbearer;
+pub(crate) mod replies;
+pub(crate) mod scram;
+
+use std::fmt;
+use std::str::FromStr;
+
+/// Why an exchange cannot go on. No variant holds a credential.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub(crate) enum SaslError {
+    #[error("sent a SCRAM message that weir cannot read")]
+    Malformed,
+    #[error("answered with a SCRAM nonce that does not extend weir's")]
+    ForeignNonce,
+    #[error("asked for {0} SCRAM iterations, outside {range:?}: create the user again with 8192", range = scram::ITERATIONS)]
+    Iterations(u32),
+    #[error(
+        "could not prove that it knows the SCRAM password, so it may be an impostor: check --upstream"
+    )]
+    ServerSignature,
+}
+
+/// The one message of PLAIN (RFC 4616), with no separate authorisation identity.
+pub(crate) fn plain(username: &str, password: &str) -> String {
+    format!("\0{username}\0{password}")
+}
+
+/// A `KEY=VALUE` pair sent with the first message of OAUTHBEARER (KIP-342) or SCRAM (KIP-48).
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Extension {
+    key: String,
+    value: String,
+}
+
+impl FromStr for Extension {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (key, value) = text.split_once('=').ok_or("write an extension as KEY=VALUE")?;
+        let (key, value) = (key.trim(), value.trim());
+        if key.is_empty() || key == "auth" || !key.bytes().all(|byte| byte.is_ascii_alphabetic()) {
+            return Err("an extension's key is made of letters only, and is not `auth`");
+        }
+        if value.is_empty()
+            || !value.bytes().all(|byte| matches!(byte, b' '..=b'~') && byte != b',')
+        {
+            return Err("an extension's value is printable ASCII without commas");
+        }
+        Ok(Self { key: key.to_owned(), value: value.to_owned() })
+    }
+}
+
+impl fmt::Display for Extension {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}={}", self.key, self.value)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn plain_matches_rfc_4616() {
+        assert_eq!(plain("tim", "tanstaaftanstaaf"), "\0tim\0tanstaaftanstaaf");
+    }
+
+    #[test]
+    fn extensions_cannot_break_out_of_their_field() {
+        assert_eq!(
+            " logicalCluster = lkc-1 ".parse::<Extension>().unwrap().to_string(),
+            "logicalCluster=lkc-1"
+        );
+        for wrong in ["key", "=v", "k=", "auth=Bearer x", "k1=v", "k=a\x01b", "k=a,r=b"] {
+            assert!(wrong.parse::<Extension>().is_err(), "{wrong:?}");
+        }
+    }
+}
