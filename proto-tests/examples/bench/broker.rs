@@ -6,8 +6,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use proto_tests::scripted::{Topology, WEIR_CLIENT_ID};
 use proto_tests::wire::{self, Request};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio_rustls::TlsAcceptor;
 
 use crate::exchange::Catalogue;
 use crate::frames::Stream;
@@ -15,6 +16,7 @@ use crate::frames::Stream;
 pub struct Broker {
     pub topology: Topology,
     pub catalogue: Arc<Catalogue>,
+    pub tls: Option<TlsAcceptor>,
 }
 
 /// A socket that closes with a reset, so that thousands in TIME_WAIT do not slow the next run.
@@ -41,7 +43,7 @@ impl Broker {
             let broker = Arc::clone(&self);
             tokio::spawn(async move {
                 // Any failure closes the connection, which fails the load. Only damage needs words.
-                if let Err(error) = broker.serve(stream).await
+                if let Err(error) = broker.welcome(stream).await
                     && !error.is::<std::io::Error>()
                 {
                     eprintln!("broker: {error}");
@@ -50,11 +52,22 @@ impl Broker {
         }
     }
 
+    async fn welcome(&self, stream: TcpStream) -> Result<()> {
+        match &self.tls {
+            // Left to itself, rustls reads 4 KiB at a time, and would be slower than any proxy.
+            Some(tls) => {
+                self.serve(tls.accept(BufReader::with_capacity(128 << 10, stream)).await?).await
+            }
+            None => self.serve(stream).await,
+        }
+    }
+
     async fn serve(&self, mut stream: impl Stream) -> Result<()> {
         let mut request = read_request(&mut stream).await?;
         while request.client_id == WEIR_CLIENT_ID {
             let reply = self.topology.answer(&request).context("weir asked something new")?;
             stream.write_all(&reply).await?;
+            stream.flush().await?;
             request = read_request(&mut stream).await?;
         }
 

@@ -21,6 +21,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use clap::builder::PossibleValue;
 use clap::{Parser, ValueEnum, value_parser};
+use proto_tests::pki::Authority;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
@@ -29,7 +30,7 @@ use crate::measure::Figures;
 use crate::peer::{Peer, Placement, WeirOptions};
 use crate::report::Results;
 use crate::rig::Rig;
-use crate::workload::{WORKLOADS, Workload};
+use crate::workload::{TLS, WORKLOADS, Workload};
 
 /// Measures weir beside HAProxy and a direct connection, and prints Markdown tables.
 #[derive(Parser)]
@@ -65,6 +66,7 @@ fn selectors() -> Vec<PossibleValue> {
         PossibleValue::new("core").help("The eight workloads from produce-1k to stalled"),
         PossibleValue::new("neighbours").help("Idle and greedy neighbours, and pauses"),
         PossibleValue::new("growth").help("Ten times the connections or the frame size"),
+        PossibleValue::new(TLS).help("Plaintext from the clients, and TLS to the brokers"),
         PossibleValue::new(kafka::NAME).help(kafka::TITLE),
     ];
     let each =
@@ -131,8 +133,9 @@ fn compare(
     options: &Options,
     placement: &Placement,
 ) -> Result<Results> {
+    let ca = (workload.group == TLS).then(|| Authority::new("Brokers' CA"));
     let run = |peer, catalogue: &Arc<Catalogue>| -> Result<Figures> {
-        let rig = Rig::start(peer, placement, catalogue, options.seconds)?;
+        let rig = Rig::start(peer, placement, catalogue, options.seconds, ca.as_ref())?;
         (workload.measure)(&rig).with_context(|| format!("{} through {peer}", workload.name))
     };
 

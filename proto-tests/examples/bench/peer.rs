@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
+use proto_tests::pki::Authority;
 use proto_tests::ports::Ports;
 use proto_tests::process::Process;
 use proto_tests::scripted::Topology;
@@ -86,13 +87,23 @@ pub enum Proxy {
 }
 
 impl Proxy {
-    pub fn start(peer: Peer, topology: &Topology, placement: &Placement) -> Result<Self> {
+    pub fn start(
+        peer: Peer,
+        topology: &Topology,
+        placement: &Placement,
+        ca: Option<&Authority>,
+    ) -> Result<Self> {
         let weir = |flags| {
             let seed = topology.brokers.values().next().expect("there is a broker");
             let launch = placement.weir.launch(peer, seed).through(pinned_to(placement.core));
-            Ok(Self::Weir(launch.flags(flags).start().into()))
+            let tls = ca.into_iter().flat_map(|ca| ["--upstream-tls", "--upstream-ca", &ca.file]);
+            Ok(Self::Weir(launch.args(tls).flags(flags).start().into()))
         };
-        let haproxy = |global, defaults| Self::haproxy(global, defaults, topology, placement.core);
+        let tls = ca.map(|ca| format!("default-server ssl verify required ca-file {}", ca.file));
+        let haproxy = |global, defaults| {
+            let defaults = format!("{defaults}\n{}", tls.as_deref().unwrap_or_default());
+            Self::haproxy(global, &defaults, topology, placement.core)
+        };
         match peer {
             Peer::Direct => Ok(Self::None(topology.clone())),
             Peer::Weir | Peer::Control => weir(""),

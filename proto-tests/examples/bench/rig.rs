@@ -6,6 +6,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use proto_tests::pki::Authority;
 use proto_tests::ports::Ports;
 use proto_tests::process::Process;
 use proto_tests::scripted::Topology;
@@ -32,19 +33,22 @@ pub struct Rig {
 }
 
 impl Rig {
+    /// With `ca`, the proxy speaks TLS to the brokers.
     pub fn start(
         peer: Peer,
         placement: &Placement,
         catalogue: &Arc<Catalogue>,
         span: Duration,
+        ca: Option<&Authority>,
     ) -> Result<Self> {
         let ports = Ports::claim();
         let topology = Topology::new("bench", [(1, ports.addr(1)), (2, ports.addr(2))]);
-        let broker = Arc::new(Broker { topology, catalogue: Arc::clone(catalogue) });
+        let tls = ca.map(|ca| ca.issue(&["127.0.0.1"]).server(None).into());
+        let broker = Arc::new(Broker { topology, catalogue: Arc::clone(catalogue), tls });
         let main = thread_with_broker(&broker, 1, 0)?;
         let background = thread_with_broker(&broker, 2, 19)?;
 
-        let proxy = Arc::new(Proxy::start(peer, &broker.topology, placement)?);
+        let proxy = Arc::new(Proxy::start(peer, &broker.topology, placement, ca)?);
         let lane = |runtime, node_id| Lane {
             runtime,
             node_id,

@@ -21,6 +21,12 @@ pub struct Workload {
 const EVERYONE: &[Peer] = &[Direct, Weir, Control, Haproxy, HaproxyBuffers, HaproxySplice];
 const PROXIES: &[Peer] = &[Weir, Control, Haproxy, HaproxyBuffers, HaproxySplice];
 
+/// TLS cannot be spliced.
+const ENCRYPTING: &[Peer] = &[Weir, Control, Haproxy, HaproxyBuffers];
+
+/// The group in which the proxy speaks TLS 1.3 to the brokers. Both proxies choose AES-256-GCM.
+pub const TLS: &str = "tls";
+
 const fn produce(bytes: usize, connections: usize) -> Traffic {
     Traffic { shape: Shape::Produce { bytes }, connections, depth: 5 }
 }
@@ -93,6 +99,38 @@ pub const WORKLOADS: &[Workload] = &[
         target: Some(1.0),
         peers: PROXIES,
         measure: measure::stalled_readers,
+    },
+    Workload {
+        name: "tls-produce-1k",
+        group: TLS,
+        title: "TLS: Produce 1 KiB, 16 connections, 5 deep",
+        target: Some(1.0),
+        peers: ENCRYPTING,
+        measure: |rig| measure::cost(rig, produce(KIB, 16)),
+    },
+    Workload {
+        name: "tls-produce-16k",
+        group: TLS,
+        title: "TLS: Produce 16 KiB, 16 connections, 5 deep",
+        target: Some(1.0),
+        peers: ENCRYPTING,
+        measure: |rig| measure::cost(rig, produce(16 * KIB, 16)),
+    },
+    Workload {
+        name: "tls-produce-1m",
+        group: TLS,
+        title: "TLS: Produce 1 MiB, 4 connections, 5 deep",
+        target: Some(1.0),
+        peers: ENCRYPTING,
+        measure: |rig| measure::cost(rig, produce(MIB, 4)),
+    },
+    Workload {
+        name: "tls-fetch-1m",
+        group: TLS,
+        title: "TLS: Fetch v16 1 MiB, 4 connections",
+        target: Some(1.0),
+        peers: ENCRYPTING,
+        measure: |rig| measure::cost(rig, fetch(MIB, 1)),
     },
     Workload {
         name: "beside-idle",
