@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+use kafka_protocol::messages::{FetchRequest, FetchResponse};
 use proto_tests::wire::Request;
-use proto_tests::wire::samples::{self, FETCH_VERSION, PRODUCE_VERSION};
+use proto_tests::wire::samples::{self, FETCH_VERSION, MIB, PRODUCE_VERSION};
 
 use crate::frames::Frames;
 
@@ -59,9 +60,9 @@ impl Catalogue {
                 (request.frame.clone(), Some(request.reply(&samples::produce_reply())))
             }
             Shape::Fetch { bytes, partitions } => {
-                let request = fetch(samples::fetch(partitions));
-                let reply = request.reply(&samples::fetch_reply(partitions, bytes));
-                (request.frame, Some(reply))
+                let reply = samples::fetch_reply(partitions, bytes);
+                let request = fetch(fetch_answered_by(&reply));
+                (request.frame.clone(), Some(request.reply(&reply)))
             }
             Shape::LongPoll => (fetch(samples::fetch(1).with_max_wait_ms(600_000)).frame, None),
         };
@@ -73,4 +74,15 @@ impl Catalogue {
             replies: replies.map(|replies| Frames::replies(replies, self.check_payload)),
         }
     }
+}
+
+/// Asks for 1 MiB a partition, as clients do by default, or for as much more as `reply` carries.
+fn fetch_answered_by(reply: &FetchResponse) -> FetchRequest {
+    let served = &reply.responses[0].partitions;
+    let mut request = samples::fetch(served.len());
+    for (asked, served) in request.topics[0].partitions.iter_mut().zip(served) {
+        let bytes = served.records.as_ref().map_or(0, |records| records.len());
+        asked.partition_max_bytes = bytes.max(MIB) as i32;
+    }
+    request
 }

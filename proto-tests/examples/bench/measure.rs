@@ -135,7 +135,10 @@ pub fn pauses(rig: &Rig, overload: Traffic) -> Result<Figures> {
 
 pub fn growth(rig: &Rig, base: Traffic, grown: Traffic) -> Result<Figures> {
     let cpu_per_mib = |traffic| {
-        let sample = rig.main.start(traffic)?.sample(rig.span)?;
+        let mut flow = rig.main.start(traffic)?;
+        // Only answered requests count, so the hundreds of MiB in flight must level off first.
+        flow.sample(rig.span)?;
+        let sample = flow.sample(2 * rig.span)?;
         cpu_per(&sample, sample.bytes / MIB as f64).context("this workload needs a proxy")
     };
     let (before, after) = (cpu_per_mib(base)?, cpu_per_mib(grown)?);
