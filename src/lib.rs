@@ -5,6 +5,7 @@ mod admin;
 mod cli;
 mod cluster;
 mod config;
+mod fetch;
 mod flow;
 mod metrics;
 mod net;

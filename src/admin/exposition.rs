@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
 use super::process::{self, Usage};
-use super::{Admin, snapshot};
+use super::{Admin, consumers, snapshot};
 use crate::cluster::Broker;
 use crate::metrics::{CloseReason, ConnectionMetrics, Figure, Histogram, Latency, Pause};
 use crate::session::Shared;
@@ -23,6 +23,8 @@ impl Admin {
         clients(&mut page, shared, &open);
         brokers(&mut page, shared, &open);
         certificates(&mut page, shared);
+        consumers::tuning(&mut page, &shared.metrics.fetch);
+        consumers::lag_by_topic(&mut page, &shared.metrics);
         process(&mut page, self.started_at);
         page.text
     }
@@ -224,17 +226,17 @@ fn certificates(page: &mut Page, Shared { metrics, .. }: &Shared) {
 
 /// Samples belong to the family that was begun last. Writing to a `String` cannot fail.
 #[derive(Default)]
-struct Page {
-    text: String,
+pub(super) struct Page {
+    pub text: String,
     family: &'static str,
 }
 
 impl Page {
-    fn counter(&mut self, name: &'static str, help: &str) {
+    pub fn counter(&mut self, name: &'static str, help: &str) {
         self.begin(name, "counter", help);
     }
 
-    fn gauge(&mut self, name: &'static str, help: &str) {
+    pub fn gauge(&mut self, name: &'static str, help: &str) {
         self.begin(name, "gauge", help);
     }
 
@@ -243,7 +245,7 @@ impl Page {
         let _ = writeln!(self.text, "# HELP {name} {help}\n# TYPE {name} {kind}");
     }
 
-    fn sample(&mut self, labels: &[(&str, &str)], value: impl Display) {
+    pub fn sample(&mut self, labels: &[(&str, &str)], value: impl Display) {
         self.line("", labels, value);
     }
 

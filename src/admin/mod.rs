@@ -1,5 +1,6 @@
 //! The HTTP routes for health, metrics and status.
 
+mod consumers;
 mod exposition;
 mod process;
 mod readiness;
@@ -109,6 +110,7 @@ impl Admin {
                 }
             },
             "/metrics" => self.page(PROMETHEUS, Self::metrics, pages).await,
+            "/metrics/partitions" => self.page(PROMETHEUS, Self::lag_by_partition, pages).await,
             "/status" if is_local || self.remote_status => {
                 self.page(JSON, Self::status_json, pages).await
             }

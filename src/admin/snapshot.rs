@@ -8,7 +8,7 @@ use super::Admin;
 use super::process::Usage;
 use super::status::{self, Awaited, Share, Status, Watermarks};
 use crate::cluster::{Broker, Cluster};
-use crate::metrics::{ConnectionMetrics, Pause};
+use crate::metrics::{ConnectionMetrics, Pause, lock};
 use crate::wire::Api;
 
 impl Admin {
@@ -134,7 +134,7 @@ fn describe_connection(connection: &ConnectionMetrics, now: Instant) -> status::
         paused_by: connection.pauses().map(label).collect(),
         last_paused_by: connection.last_pauses().map(label).collect(),
         paused_seconds: connection.traffic.waited().as_secs_f64(),
-        lag: None,
+        lag: (!lock(&connection.partitions).is_empty()).then(|| connection.lag.get()),
     }
 }
 

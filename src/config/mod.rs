@@ -24,6 +24,7 @@ pub(crate) use reloading::{Inputs, is_reloadable};
 use security::SecuritySettings;
 
 use crate::cluster::ClusterSettings;
+use crate::fetch::FetchSettings;
 use crate::flow::{FlowSettings, LimitSettings};
 use crate::net::DialSettings;
 use crate::server::{DrainSettings, ServerSettings};
@@ -47,6 +48,8 @@ pub(crate) struct Settings {
     pub limits: LimitSettings,
     #[command(flatten)]
     pub drain: DrainSettings,
+    #[command(flatten)]
+    pub fetch: FetchSettings,
     #[command(flatten)]
     pub log: LogSettings,
 }

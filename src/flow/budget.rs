@@ -127,6 +127,11 @@ impl Account {
         Self { budget, held: 0, ticket: None }
     }
 
+    /// An empty account on the same budget.
+    pub fn sibling(&self) -> Self {
+        Self::new(self.budget.clone())
+    }
+
     pub fn budget(&self) -> &Budget {
         &self.budget
     }

@@ -3,11 +3,13 @@
 use std::net::SocketAddr;
 use std::ops::Deref;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
-use super::{Figure, Metrics, Pause, Traffic};
+use slab::Slab;
+
+use super::{Figure, Metrics, PartitionLag, Pause, Traffic};
 
 #[derive(Debug)]
 pub(crate) struct ConnectionMetrics {
@@ -26,6 +28,10 @@ pub(crate) struct ConnectionMetrics {
     pub traffic: Traffic,
     pub in_flight_requests: Figure,
     pub in_flight_bytes: Figure,
+    /// Records beyond its fetch offsets, over all its partitions.
+    pub lag: Figure,
+    /// Locked only when a partition comes or goes, and by a scrape.
+    pub partitions: Mutex<Slab<Arc<PartitionLag>>>,
     /// One bit for each [`Pause`], on either socket.
     pauses: Figure,
     /// The same, as it last was when not empty. Most pauses are too short to be caught in the act.
@@ -94,6 +100,8 @@ impl Metrics {
             pauses: Figure::default(),
             last_pauses: Figure::default(),
             oldest: Figure::default(),
+            lag: Figure::default(),
+            partitions: Mutex::default(),
         });
         self.connections.insert(connection.id, connection.clone());
         Registration { connection, metrics: self.clone() }

@@ -3,6 +3,7 @@
 mod broker;
 mod certificates;
 mod connection;
+mod fetch;
 mod histogram;
 mod labels;
 mod pauses;
@@ -18,6 +19,7 @@ use dashmap::DashMap;
 pub(crate) use broker::{BrokerMetrics, Latency};
 pub(crate) use certificates::Certificates;
 pub(crate) use connection::{ConnectionMetrics, Registration};
+pub(crate) use fetch::{FetchMetrics, PartitionLag, TopicLabel, TopicNames};
 pub(crate) use histogram::Histogram;
 pub(crate) use labels::{CloseReason, Pause, Side, printable};
 pub(crate) use pauses::PauseMetrics;
@@ -80,6 +82,7 @@ pub(crate) struct Metrics {
     pub refused: Box<[Figure]>,
     pub reloads: Reloads,
     pub traffic: Traffic,
+    pub fetch: FetchMetrics,
     pauses: [PauseMetrics; Pause::ALL.len()],
     pub clients: DashMap<Box<str>, Arc<Traffic>>,
     pub connections: DashMap<u64, Arc<ConnectionMetrics>>,
@@ -96,6 +99,7 @@ impl Metrics {
             refused: (0..api_slots).map(|_| Figure::default()).collect(),
             reloads: Reloads::default(),
             traffic: Traffic::default(),
+            fetch: FetchMetrics::default(),
             pauses: Default::default(),
             clients: DashMap::new(),
             connections: DashMap::new(),

@@ -89,7 +89,7 @@ impl Relay {
         let broker_has_all = !takes_requests && self.requests.is_flushed();
         let is_over = if self.replies.has_ended() {
             self.replies.is_flushed()
-        } else if ending.client_is_gone {
+        } else if ending.client_is_gone && !self.session.holds_fetch_session() {
             broker_has_all || !self.session.has_sent_unacknowledged()
         } else {
             broker_has_all && self.session.is_idle() && self.replies.is_flushed()
@@ -99,6 +99,15 @@ impl Relay {
             return Err(ending.close.clone());
         }
         Ok(deadline)
+    }
+
+    /// What weir itself has left to tell the broker, if the connection ended between requests.
+    pub fn farewell(&mut self, close: &Close) -> Option<Vec<u8>> {
+        let is_orderly =
+            !matches!(close.reason, CloseReason::BrokerClosed | CloseReason::LoginFailed)
+                && !self.session.is_inside_request()
+                && self.requests.is_flushed();
+        is_orderly.then(|| self.session.close_fetch_session()).flatten()
     }
 
     /// Returns whether that cuts a request.

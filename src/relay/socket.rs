@@ -71,9 +71,10 @@ pub(super) fn has_hung_up(stream: &Stream) -> bool {
 }
 
 /// Closing a socket with unread input resets it, which can destroy what was last written.
-pub(crate) async fn close_gently(mut stream: Stream) {
+pub(crate) async fn close_gently(mut stream: Stream, last_bytes: &[u8]) {
     let io = stream.io();
     let linger = async {
+        io.write_all(last_bytes).await?;
         io.shutdown().await?;
         // Not before there is something to throw away: thousands may be closing at once.
         if io.read(&mut [0]).await? > 0 {

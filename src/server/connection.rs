@@ -30,8 +30,9 @@ impl Server {
         let close = relay.run(&self.dialer).await;
         self.report_close(&close, peer, Some(relay.session().seen()));
         Box::pin(async move {
+            let farewell = relay.farewell(&close).unwrap_or_default();
             let (client, broker) = relay.into_streams();
-            tokio::join!(close_gently(client), close_gently(broker));
+            tokio::join!(close_gently(client, &[]), close_gently(broker, &farewell));
         })
         .await;
     }

@@ -37,7 +37,7 @@ pub(super) fn rules(settings: &Settings) -> Result<Rules> {
     Ok(Rules {
         limits: settings.limits.by_client(),
         read_only: settings.limits.read_only,
-        ..Rules::new(&settings.flow, settings.cluster.advertise_unknown_apis)
+        ..Rules::new(&settings.flow, &settings.fetch, settings.cluster.advertise_unknown_apis)
     })
 }
 

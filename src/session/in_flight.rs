@@ -54,6 +54,11 @@ impl InFlight {
         self.parked > 0
     }
 
+    /// For an API that may park.
+    pub fn has(&self, api: Api) -> bool {
+        self.has_parked() && self.queue.iter().any(|expected| expected.api == api)
+    }
+
     pub fn front(&self) -> Option<&Expected> {
         self.queue.front()
     }

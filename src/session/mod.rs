@@ -1,6 +1,7 @@
 //! One connection's state. It does no I/O: it takes bytes and the time, and returns decisions.
 
 mod close;
+mod fetching;
 mod hold;
 mod in_flight;
 mod limits;
@@ -28,6 +29,7 @@ pub(crate) use shared::{Rules, Shared};
 use crate::cluster::{Broker, Entrance};
 use crate::flow::{Gate, ProduceLeases};
 use crate::metrics::{Pause, Registration, Side, Traffic};
+use fetching::Fetching;
 use in_flight::InFlight;
 use limits::Limited;
 use login::Login;
@@ -60,6 +62,7 @@ pub(crate) struct Session {
     login: Login,
     limited: Option<Box<Limited>>,
     refusal: Option<Box<Refusal>>,
+    fetching: Option<Box<Fetching>>,
     /// By [`Side`].
     gates: [Gate; 2],
     throttled_until: Option<Instant>,
@@ -86,6 +89,7 @@ impl Session {
             login: Login::default(),
             limited: None,
             refusal: None,
+            fetching: None,
             gates: Default::default(),
             throttled_until: None,
             closing: None,
@@ -134,7 +138,7 @@ impl Session {
     pub fn opaque(&self, from: Side) -> usize {
         match from {
             Side::Client => self.requests.opaque(),
-            Side::Broker => self.replies.opaque(),
+            Side::Broker => self.replies.opaque().min(self.opaque_to_tuner()),
         }
     }
 
@@ -149,10 +153,11 @@ impl Session {
 
     /// Memory already charged for the bytes that a pass left unconsumed.
     pub fn held(&self, from: Side) -> usize {
-        match from {
-            Side::Client => self.requests.hold.bytes(),
-            Side::Broker => self.replies.hold.bytes(),
-        }
+        let hold = match from {
+            Side::Client => &self.requests.hold,
+            Side::Broker => &self.replies.hold,
+        };
+        hold.bytes() + self.fetching.as_ref().map_or(0, |fetching| fetching.held(from))
     }
 
     /// Notes whether output made from one side's bytes is waiting for the other side to read.

@@ -33,10 +33,12 @@ pub(super) struct Replies {
 
 /// A streaming reply whose structure is being followed.
 #[derive(Debug)]
-struct Walk {
+pub(super) struct Walk {
     api: Api,
     walker: Walker,
-    endpoints: Option<Endpoints>,
+    pub endpoints: Option<Endpoints>,
+    /// It answers a Fetch that the tuner has taken in.
+    pub is_followed: bool,
 }
 
 /// A reply whose length and correlation id have arrived.
@@ -55,6 +57,10 @@ impl Replies {
 
     pub fn has_begun(&self) -> bool {
         self.left > 0 || self.has_partial_head
+    }
+
+    pub fn is_followed(&self) -> bool {
+        self.left > 0 && self.walk.as_ref().is_some_and(|walk| walk.is_followed)
     }
 
     pub fn opaque(&self) -> usize {
@@ -101,6 +107,7 @@ impl Session {
 
     pub(super) fn bypass_reply(&mut self, length: usize) {
         self.replies.waited.reset();
+        self.bypass_tuner(length);
         self.replies.left -= length;
         if let Some(walk) = &mut self.replies.walk {
             walk.walker.skip(length);
@@ -160,7 +167,8 @@ impl Session {
         let Head { api, version, size } = head;
         let arrived = pass.rest();
         let edit = if let Some(walker) = Walker::new(api, version, size - REPLY_HEAD_BYTES) {
-            let walk = Walk { api, walker, endpoints: Endpoints::of(api, version) };
+            let (endpoints, is_followed) = (Endpoints::of(api, version), self.follows_reply(api));
+            let walk = Walk { api, walker, endpoints, is_followed };
             return self.open_walked_reply(walk, size, pass, now);
         } else if api == Api::FIND_COORDINATOR && arrived.len() < size {
             // Its addresses run to its end, so reading a part would be wasted.
@@ -182,6 +190,12 @@ impl Session {
             Edit::default()
         };
         self.replies.left = size - pass.replace(edit.replaces, &edit.bytes);
+        self.replies.walk = Walker::topic_ids(api, version, self.replies.left).map(|walker| Walk {
+            api,
+            walker,
+            endpoints: None,
+            is_followed: false,
+        });
         Ok(Step::Done)
     }
 
@@ -192,9 +206,12 @@ impl Session {
         pass: &mut Pass<'_>,
         now: Instant,
     ) -> Result<Step, RewriteError> {
+        if let Some(step) = self.fill_reply(&mut walk, size, pass, now)? {
+            return Ok(step);
+        }
         let has_records = matches!(walk.api, Api::FETCH | Api::SHARE_FETCH);
         let is_small = size <= if has_records { SMALL_FETCH } else { LONGEST_PIECE };
-        if let Some(place) = walk.endpoints.filter(|_| is_small) {
+        if let Some(place) = walk.endpoints.filter(|_| is_small && !self.patches_reply(&walk)) {
             if let Some(frame) = pass.rest().get(..size) {
                 let body = frame.get(REPLY_HEAD_BYTES..).unwrap_or_default();
                 let walked = REPLY_HEAD_BYTES + self.follow(&mut walk, body, now)?;
@@ -227,8 +244,13 @@ impl Session {
             return Ok(if self.replies.left == 0 { Step::Done } else { Step::Hungry });
         };
         match self.follow(&mut walk, pass.rest(), turn.now) {
-            Ok(walked) => self.replies.left -= pass.forward(walked),
-            Err(why) if walk.endpoints.is_some() => return Err(self.malformed(walk.api, why)),
+            Ok(walked) => match self.forward_walked(walked, pass) {
+                Ok(forwarded) => self.replies.left -= forwarded,
+                Err(why) => return Err(self.malformed(walk.api, why)),
+            },
+            Err(why) if walk.endpoints.is_some() || self.patches_reply(&walk) => {
+                return Err(self.malformed(walk.api, why));
+            }
             // With no address at stake, it is for the client to judge.
             Err(_) => return Ok(Step::Done),
         }
@@ -290,14 +312,23 @@ impl Session {
     }
 
     /// Walks as far into `input` as can be, taking note of what goes by.
-    fn follow(
+    pub(super) fn follow(
         &mut self,
         walk: &mut Walk,
         input: &[u8],
         now: Instant,
     ) -> Result<usize, wire::Malformed> {
-        let (metrics, slot) = (&self.broker.metrics, walk.api.slot());
-        walk.walker.walk(input, |landmark| match landmark {
+        walk.walker.walk(input, |landmark, end| {
+            self.note(landmark, walk.api, now);
+            if walk.is_followed {
+                self.show_tuner(landmark, end);
+            }
+        })
+    }
+
+    fn note(&mut self, landmark: Landmark<'_>, api: Api, now: Instant) {
+        let (metrics, slot) = (&self.broker.metrics, api.slot());
+        match landmark {
             Landmark::Error { code } | Landmark::Partition { error: code, .. } if code != 0 => {
                 metrics.count_error(slot, code);
             }
@@ -308,14 +339,16 @@ impl Session {
                 self.throttled_until = Some(now + Duration::from_millis(millis as u64));
                 self.leases.lapse();
             }
+            Landmark::NameAndId(name, id) => self.shared.metrics.fetch.topics.learn(id, name),
             _ => {}
-        })
+        }
     }
 
     fn complete_request(&mut self, now: Instant) {
         let Some(request) = self.in_flight.pop_oldest(&self.rules) else { return };
         self.broker.metrics.latency(request.api.slot()).at_broker.observe(now - request.sent);
         self.leases.give_back(request.lease);
+        self.note_reply_begun(request.api);
         self.leave_if_rerouted();
         self.update_client_gate(now);
     }

@@ -23,6 +23,8 @@ pub(super) struct Requests {
     fate: Fate,
     /// Some of the next head has arrived.
     has_partial_head: bool,
+    /// A request that had been admitted will never be finished.
+    was_cut: bool,
     pub hold: Hold,
     /// For requests with acks=0, which have no reply to return it on.
     until_written: Lease,
@@ -45,6 +47,7 @@ impl Requests {
             left: 0,
             fate: Fate::InFlight,
             has_partial_head: false,
+            was_cut: false,
             hold: Hold::new(&memory.held_requests, None),
             until_written: Lease::default(),
             waited: Stopwatch::default(),
@@ -70,6 +73,11 @@ impl Requests {
 }
 
 impl Session {
+    /// Whether the broker has been sent only part of a request.
+    pub fn is_inside_request(&self) -> bool {
+        self.requests.has_begun() || self.requests.was_cut
+    }
+
     pub(super) fn pass_requests(
         &mut self,
         pass: &mut Pass<'_>,
@@ -146,6 +154,7 @@ impl Session {
     /// Notes that no more will be taken from the client. Returns whether that cuts a request.
     pub fn end_requests(&mut self) -> bool {
         let is_cut = self.requests.is_unfinished();
+        self.requests.was_cut |= self.requests.has_begun();
         if self.requests.has_begun() && self.requests.fate != Fate::Unacknowledged {
             let lease = self.in_flight.pop_newest(&self.rules).map(|unsent| unsent.lease);
             self.leases.give_back(lease.unwrap_or_default());
@@ -191,6 +200,9 @@ impl Session {
             Ruling::Stop(step) => return Ok(step),
         };
         self.requests.hold.release();
+        if let Some(step) = self.await_whole_fetch(head.api, size, pass) {
+            return Ok(step);
+        }
 
         let mut lease = Lease::default();
         if head.api == Api::PRODUCE && !matches!(answer, Some(Answer::Local(_))) {
@@ -202,8 +214,12 @@ impl Session {
                 None => return Ok(Step::Again),
             }
         }
+        let mut tuned = None;
+        if head.api == Api::FETCH && matches!(answer, Some(Answer::FromBroker)) {
+            tuned = self.tune_fetch(&head, size, patch.as_ref(), pass, turn.now);
+        }
         self.admit((head.api, head.version, head.correlation_id), size, answer, lease, turn.now);
-        if let Some(patch) = patch {
+        if let Some(patch) = tuned.or(patch) {
             self.apply(&patch, pass, turn);
         }
         Ok(Step::Done)

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crate::cluster::Cluster;
+use crate::fetch::FetchSettings;
 use crate::flow::{Allowances, FlowSettings, LimitSettings, Marks, Memory};
 use crate::metrics::{Metrics, lock};
 use crate::wire::Api;
@@ -20,12 +21,13 @@ pub(crate) struct Rules {
     pub advertise_unknown_apis: bool,
     pub limits: Option<Arc<LimitSettings>>,
     pub read_only: bool,
+    pub fetch: FetchSettings,
     /// Every connection is to close between requests.
     pub shutting_down: bool,
 }
 
 impl Rules {
-    pub fn new(flow: &FlowSettings, advertise_unknown_apis: bool) -> Self {
+    pub fn new(flow: &FlowSettings, fetch: &FetchSettings, advertise_unknown_apis: bool) -> Self {
         Self {
             request_marks: flow.request_marks(),
             byte_marks: flow.byte_marks(),
@@ -34,6 +36,7 @@ impl Rules {
             advertise_unknown_apis,
             limits: None,
             read_only: false,
+            fetch: fetch.clone(),
             shutting_down: false,
         }
     }
@@ -93,6 +96,6 @@ impl Shared {
 impl Rules {
     /// Defaults for all but flow control.
     pub fn for_tests(flow: &FlowSettings) -> Self {
-        Self::new(flow, false)
+        Self::new(flow, &FetchSettings::from_flags("").unwrap(), false)
     }
 }

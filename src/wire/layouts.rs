@@ -3,7 +3,7 @@
 //! Each starts after the correlation id and stops at the tail, where broker addresses may stand.
 
 use super::Api;
-use Field::{Array, Fixed, Marked, Records, Tags, Text, TopicName};
+use Field::{Array, Fixed, Integers, Marked, Records, Tags, Text, TopicName};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Field {
@@ -13,6 +13,8 @@ pub(super) enum Field {
     Text,
     TopicName,
     Records,
+    /// An array of 32-bit numbers.
+    Integers,
     Array(&'static [Step]),
     Tags,
 }
@@ -21,10 +23,13 @@ pub(super) enum Field {
 pub(super) enum Mark {
     Throttle,
     Error,
+    Session,
     TopicId,
+    NameAndId,
     Partition,
     /// A request's partition, which has no error.
     Index,
+    Bounds,
 }
 
 /// A field, and the first and last versions that have it.
@@ -85,15 +90,13 @@ const FETCH: &[Step] = &[
     always(Tags),
     since(1, Marked(Mark::Throttle)),
     since(7, Marked(Mark::Error)),
-    since(7, Fixed(4)), // session id
+    since(7, Marked(Mark::Session)),
     always(Array(&[
         between(0, 12, TopicName),
         since(13, Marked(Mark::TopicId)),
         always(Array(&[
             always(Marked(Mark::Partition)),
-            always(Fixed(8)),    // high watermark
-            since(4, Fixed(8)),  // last stable offset
-            since(5, Fixed(8)),  // log start offset
+            always(Marked(Mark::Bounds)),
             since(4, Array(&[always(Fixed(16)), always(Tags)])), // aborted transactions
             since(11, Fixed(4)), // preferred read replica
             always(Records),
@@ -140,6 +143,24 @@ const SHARE_ACKNOWLEDGE: &[Step] = &[
             always(Fixed(8)), always(Tags), // current leader
             always(Tags),
         ])),
+        always(Tags),
+    ])),
+];
+
+/// A Metadata reply of v10 or later, from the end of its cluster id.
+#[rustfmt::skip]
+pub(super) const METADATA_TOPICS: &[Step] = &[
+    always(Fixed(4)), // controller
+    always(Array(&[
+        always(Fixed(2)), // error
+        always(Marked(Mark::NameAndId)),
+        always(Fixed(1)), // is internal
+        always(Array(&[
+            always(Fixed(14)), // error, index, leader and its epoch
+            always(Integers), always(Integers), always(Integers), // replicas: all, in sync, offline
+            always(Tags),
+        ])),
+        always(Fixed(4)), // authorized operations
         always(Tags),
     ])),
 ];

@@ -1,6 +1,7 @@
 //! Kafka's wire format, read without trusting a single length or count.
 
 mod api;
+pub(crate) mod fetch;
 pub(crate) mod layouts;
 mod reader;
 mod request;

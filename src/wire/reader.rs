@@ -83,6 +83,10 @@ impl<'a> Reader<'a> {
         self.array().map(i32::from_be_bytes)
     }
 
+    pub fn i64(&mut self) -> Result<i64> {
+        self.array().map(i64::from_be_bytes)
+    }
+
     pub fn varint(&mut self) -> Result<u32> {
         let mut value = 0_u64;
         for shift in [0, 7, 14, 21, 28] {

@@ -1,5 +1,6 @@
 //! Follows a reply's structure as it streams, needing only one small field at a time.
 
+use super::fetch::Bounds;
 use super::layouts::{self, DEEPEST, Field, Mark, Step};
 use super::{Api, Malformed, ReadError, Reader};
 
@@ -15,15 +16,22 @@ pub(crate) enum Landmark<'a> {
     Error {
         code: i16,
     },
+    Session {
+        id: i32,
+    },
     /// A topic's name or id.
     Topic(&'a [u8]),
+    NameAndId(&'a [u8], [u8; 16]),
     Partition {
         index: i32,
         error: i16,
     },
+    Bounds(Bounds),
     Records {
         length: usize,
     },
+    /// As many of the records as are at hand.
+    RecordBytes(&'a [u8]),
 }
 
 /// One struct being walked, perhaps as an element of an array.
@@ -40,6 +48,7 @@ pub(crate) struct Walker {
     depth: u8,
     version: i16,
     flexible: bool,
+    is_in_records: bool,
     tags_left: u32,
     opaque: usize,
     frame_left: usize,
@@ -51,12 +60,19 @@ impl Walker {
         Some(Self::over(layouts::of(api)?, api, version, length))
     }
 
+    /// Walks the `length` bytes after a Metadata reply's cluster id, if they have topic ids.
+    pub fn topic_ids(api: Api, version: i16, length: usize) -> Option<Self> {
+        let has_ids = api == Api::METADATA && version >= 10;
+        has_ids.then(|| Self::over(layouts::METADATA_TOPICS, api, version, length))
+    }
+
     pub fn over(steps: &'static [Step], api: Api, version: i16, length: usize) -> Self {
         Self {
             levels: [Level { steps, ..Level::default() }; DEEPEST],
             depth: 1,
             version,
             flexible: api.is_flexible(version),
+            is_in_records: false,
             tags_left: 0,
             opaque: 0,
             frame_left: length,
@@ -81,36 +97,47 @@ impl Walker {
     }
 
     /// Walks to the tail, or to the first field of `input` that is incomplete.
-    /// Returns how far that was; the rest must be offered again.
+    /// Returns how far that was; the rest must be offered again. Each landmark comes with the
+    /// place in `input` where it ends.
     pub fn walk(
         &mut self,
         input: &[u8],
-        mut visit: impl FnMut(Landmark<'_>),
+        mut visit: impl FnMut(Landmark<'_>, usize),
     ) -> Result<usize, Malformed> {
         let mut walked = 0;
         loop {
-            walked += self.skip(input.len() - walked);
+            let skipped = self.skip(input.len() - walked);
+            if self.is_in_records && skipped > 0 {
+                let bytes = input.get(walked..walked + skipped).unwrap_or_default();
+                visit(Landmark::RecordBytes(bytes), walked + skipped);
+            }
+            walked += skipped;
             if self.opaque > 0 || self.depth == 0 {
                 return Ok(walked);
             }
             let rest = input.get(walked..).unwrap_or_default();
             let mut reader = Reader::partial(rest, self.frame_left, self.flexible);
-            match self.step(&mut reader, &mut visit) {
+            self.is_in_records = false;
+            let mut passed = None;
+            match self.step(&mut reader, &mut |landmark| passed = Some(landmark)) {
                 Ok(opaque) => self.opaque = opaque,
                 Err(ReadError::Short) => return Ok(walked),
                 Err(ReadError::Malformed(why)) => return Err(why),
             }
             walked += reader.position();
             self.frame_left -= reader.position();
+            if let Some(landmark) = passed {
+                visit(landmark, walked);
+            }
         }
     }
 
     /// Reads one field and returns the length of the opaque bytes that belong to it.
     /// Changes nothing unless it succeeds, so that a short field can be tried again.
-    fn step(
+    fn step<'a>(
         &mut self,
-        reader: &mut Reader<'_>,
-        visit: &mut impl FnMut(Landmark<'_>),
+        reader: &mut Reader<'a>,
+        visit: &mut impl FnMut(Landmark<'a>),
     ) -> Result<usize, ReadError> {
         if self.tags_left > 0 {
             let (_, length) = reader.tag_head()?;
@@ -122,14 +149,16 @@ impl Walker {
         let mut opaque = 0;
         match field {
             Field::Fixed(length) => opaque = reader.fitting(length.into())?,
-            Field::Marked(mark) => visit(read_mark(mark, reader)?),
+            Field::Marked(mark) => visit(read_mark(mark, reader, self.version)?),
             Field::Text => opaque = reader.string_length()?,
-            Field::TopicName => match reader.string_length()? {
-                length @ ..=LONGEST_TOPIC_NAME => visit(Landmark::Topic(reader.take(length)?)),
-                _ => return Err(Malformed("a topic name is too long").into()),
-            },
+            Field::TopicName => visit(Landmark::Topic(read_topic_name(reader)?)),
+            Field::Integers => {
+                let count = reader.count()?;
+                opaque = reader.fitting(count * size_of::<i32>())?;
+            }
             Field::Records => {
                 opaque = reader.count()?;
+                self.is_in_records = true;
                 visit(Landmark::Records { length: opaque });
             }
             Field::Tags => self.tags_left = reader.tag_count()? as u32,
@@ -166,10 +195,24 @@ impl Walker {
     }
 }
 
-fn read_mark<'a>(mark: Mark, reader: &mut Reader<'a>) -> Result<Landmark<'a>, ReadError> {
+fn read_topic_name<'a>(reader: &mut Reader<'a>) -> Result<&'a [u8], ReadError> {
+    match reader.string_length()? {
+        length @ ..=LONGEST_TOPIC_NAME => reader.take(length),
+        _ => Err(Malformed("a topic name is too long").into()),
+    }
+}
+
+fn read_mark<'a>(
+    mark: Mark,
+    reader: &mut Reader<'a>,
+    version: i16,
+) -> Result<Landmark<'a>, ReadError> {
     Ok(match mark {
         Mark::Throttle => Landmark::Throttle { millis: reader.i32()? },
         Mark::Error => Landmark::Error { code: reader.i16()? },
+        Mark::Session => Landmark::Session { id: reader.i32()? },
+        Mark::NameAndId => Landmark::NameAndId(read_topic_name(reader)?, reader.array()?),
+        Mark::Bounds => Landmark::Bounds(Bounds::read(reader, version)?),
         Mark::TopicId => Landmark::Topic(reader.take(16)?),
         Mark::Index => Landmark::Partition { index: reader.i32()?, error: 0 },
         Mark::Partition => Landmark::Partition { index: reader.i32()?, error: reader.i16()? },

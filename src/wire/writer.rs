@@ -34,6 +34,10 @@ impl Writer {
         self.raw(&value.to_be_bytes())
     }
 
+    pub fn i64(&mut self, value: i64) -> &mut Self {
+        self.raw(&value.to_be_bytes())
+    }
+
     pub fn varint(&mut self, mut value: u32) -> &mut Self {
         while value >= 0x80 {
             self.bytes.put_u8(value as u8 | 0x80);
@@ -45,6 +49,10 @@ impl Writer {
     /// The length of a byte field or the count of an array.
     pub fn count(&mut self, count: usize) -> &mut Self {
         if self.flexible { self.varint(count as u32 + 1) } else { self.i32(count as i32) }
+    }
+
+    pub fn null_array(&mut self) -> &mut Self {
+        if self.flexible { self.varint(0) } else { self.i32(-1) }
     }
 
     pub fn string(&mut self, text: &[u8]) -> &mut Self {

@@ -40,8 +40,9 @@ impl Refusal {
     }
 
     fn walk(&mut self, input: &[u8]) -> Result<usize, Close> {
-        let walked = self.walker.walk(input, |landmark| {
-            self.entries += usize::from(!matches!(landmark, Landmark::Records { .. }));
+        let walked = self.walker.walk(input, |landmark, _| {
+            self.entries +=
+                usize::from(matches!(landmark, Landmark::Topic(_) | Landmark::Partition { .. }));
             match (landmark, self.topics.last_mut()) {
                 _ if self.entries > MOST_ENTRIES => {}
                 (Landmark::Topic(topic), _) => self.topics.push((topic.into(), Vec::new())),

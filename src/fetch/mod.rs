@@ -1,0 +1,166 @@
+//! Follows a consumer's fetches and their replies, and tunes the fetches. It does no I/O.
+//!
+//! No edit changes an offset or raises a limit, so the records and their order are the broker's.
+
+mod batches;
+mod fill;
+mod order;
+mod reply;
+mod roster;
+mod settings;
+mod table;
+mod upstream;
+mod wait;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+pub(crate) use settings::FetchSettings;
+
+use crate::flow::Account;
+use crate::metrics::{ConnectionMetrics, FetchMetrics};
+use crate::wire::fetch::{self, FetchRequest, SessionMark, Terms};
+use order::Cycle;
+use reply::Reply;
+use table::Table;
+use upstream::Upstream;
+
+/// One connection's fetches. It follows one at a time: a request, and then that request's reply.
+#[derive(Debug)]
+pub(crate) struct Tuner {
+    table: Table,
+    /// The table has missed a fetch.
+    is_stale: bool,
+    /// Of the client's last request.
+    client_mark: SessionMark,
+    /// The client has put one topic in several entries, so it can read a reply that does.
+    takes_split_topics: bool,
+    cycle: Cycle,
+    upstream: Upstream,
+    reply: Reply,
+}
+
+/// What to send in place of a request.
+#[derive(Debug)]
+pub(crate) struct Plan {
+    pub terms: Terms,
+    /// The asked and the forgotten partitions, if they differ from the client's.
+    pub lists: Option<Vec<u8>>,
+}
+
+impl Tuner {
+    pub fn new(account: Account, connection: Arc<ConnectionMetrics>) -> Self {
+        Self {
+            table: Table::new(account, connection),
+            is_stale: false,
+            client_mark: SessionMark::NONE,
+            takes_split_topics: false,
+            cycle: Cycle::default(),
+            upstream: Upstream::default(),
+            reply: Reply::default(),
+        }
+    }
+
+    /// Takes in a consumer's request. Without a plan it is not followed, and nor is its reply.
+    pub fn plan(
+        &mut self,
+        request: &FetchRequest<'_>,
+        settings: &FetchSettings,
+        metrics: &FetchMetrics,
+        now: Instant,
+    ) -> Option<Plan> {
+        if self.must_start_afresh(request) {
+            self.forget();
+        }
+        self.client_mark = request.terms.session;
+        self.table.apply(request, &metrics.topics, now)?;
+        self.takes_split_topics |= self.table.changes.splits_topics;
+
+        let features = settings.features();
+        let mut plan = Plan { terms: request.terms, lists: None };
+        if let Some(left_at) = self.table.backlog_left_at().filter(|_| features.wait) {
+            let millis = wait::shorten(plan.terms.max_wait_millis, now - left_at, settings);
+            if std::mem::replace(&mut plan.terms.max_wait_millis, millis) != millis {
+                metrics.waits_shortened.add(1);
+            }
+        }
+        let mut own_mark = None;
+        if self.client_mark == SessionMark::NONE && !request.has_inner_tags {
+            own_mark = self.plan_session(&mut plan, settings, metrics);
+            if own_mark.is_none() && features.order && self.reply.was_cut_short {
+                self.plan_order(&mut plan, settings, metrics);
+            }
+        } else {
+            self.upstream.fall_out_of_step();
+        }
+
+        let must_be_exact = features.wait && self.table.leaves_out(now);
+        self.reply = Reply::new(plan.terms.max_bytes, own_mark, must_be_exact);
+        self.table.begin_reply();
+        Some(plan)
+    }
+
+    /// Notes a fetch that went by unread. A reply that is being followed still needs the table.
+    pub fn miss(&mut self, is_following_reply: bool) {
+        self.is_stale = true;
+        if !is_following_reply {
+            self.forget();
+        }
+    }
+
+    /// Whether the broker holds a session for weir, or may be about to.
+    pub fn holds_session(&self) -> bool {
+        self.upstream.id().is_some() || self.is_in_own_session()
+    }
+
+    /// The request that frees weir's session, which would outlive the connection.
+    pub fn close_session(&mut self, metrics: &FetchMetrics) -> Option<Vec<u8>> {
+        self.upstream.close(metrics).map(|id| fetch::closing_request(self.upstream.version, id))
+    }
+
+    /// An incremental request can start a table too: it learns each partition as that changes.
+    fn must_start_afresh(&self, request: &FetchRequest<'_>) -> bool {
+        let (mark, last) = (request.terms.session, self.client_mark);
+        let is_next = mark == last.next() || (last.epoch == 0 && mark.epoch == 1);
+        self.is_stale
+            || request.version != self.table.version
+            || request.terms.reads_committed() != self.table.reads_committed
+            || if mark.is_incremental() { !is_next } else { self.table.is_mostly_empty() }
+    }
+
+    fn forget(&mut self) {
+        self.table.clear();
+        self.upstream.fall_out_of_step();
+        (self.is_stale, self.reply) = (false, Reply::default());
+    }
+
+    /// Returns the mark of weir's own session, if the request goes in one.
+    fn plan_session(
+        &mut self,
+        plan: &mut Plan,
+        settings: &FetchSettings,
+        metrics: &FetchMetrics,
+    ) -> Option<SessionMark> {
+        let Table { version, changes, .. } = &self.table;
+        if *version < fetch::SESSIONS_SINCE {
+            return None;
+        }
+        let threshold = settings.fetch_session_partitions as usize;
+        let threshold = settings.features().sessions.then_some(threshold);
+        let mark = self.upstream.mark(changes.asked.len(), threshold, metrics);
+        (plan.terms.session, self.upstream.version) = (mark, *version);
+        if mark.is_incremental() {
+            plan.lists = Some(self.table.write_lists(&changes.changed, &changes.dropped));
+        }
+        (mark != SessionMark::closing(mark.id)).then_some(mark)
+    }
+
+    fn plan_order(&mut self, plan: &mut Plan, settings: &FetchSettings, metrics: &FetchMetrics) {
+        let turns = settings.fetch_order_turns;
+        let order = self.cycle.arrange(&self.table, turns, self.takes_split_topics);
+        if order != self.table.changes.asked {
+            plan.lists = Some(self.table.write_lists(&order, &[]));
+            metrics.reordered.add(1);
+        }
+    }
+}
