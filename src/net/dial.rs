@@ -12,7 +12,7 @@ use super::login::{Grant, Login, LoginError, LoginSettings};
 use super::secrets::Watcher;
 use super::tls::{TlsError, UpstreamTls, UpstreamTlsSettings};
 use super::tunnel::{Tunnel, TunnelError, TunnelSettings};
-use super::{CallError, Stream};
+use super::{CallError, Stream, tcp};
 use crate::address::HostPort;
 use crate::metrics::Certificates;
 use crate::units;
@@ -68,6 +68,7 @@ pub(crate) struct Dialled {
 
 pub(crate) struct Dialer {
     timeout: Duration,
+    socket_buffer: Option<usize>,
     tunnel: Arc<Tunnel>,
     tls: Option<UpstreamTls>,
     login: Option<Login>,
@@ -78,6 +79,7 @@ impl Dialer {
     pub fn new(
         settings: &DialSettings,
         seeds: &[HostPort],
+        socket_buffer: Option<usize>,
         expiries: &Certificates,
         watcher: &mut Watcher,
     ) -> Result<Self> {
@@ -90,7 +92,7 @@ impl Dialer {
         {
             warn!("weir's credentials go to the brokers unencrypted: add --upstream-tls");
         }
-        Ok(Self { timeout: settings.connect_timeout, tunnel, tls, login })
+        Ok(Self { timeout: settings.connect_timeout, socket_buffer, tunnel, tls, login })
     }
 
     /// Whether weir holds the credentials.
@@ -105,6 +107,9 @@ impl Dialer {
 
         let socket = timeout_at(deadline, self.tunnel.connect(broker)).await;
         let socket = socket.map_err(|_| late(self.tunnel.awaited(broker)))??;
+        if let Some(bytes) = self.socket_buffer {
+            tcp::cap_buffers(&socket, bytes);
+        }
         let mut stream = match &self.tls {
             Some(tls) => {
                 let stream = timeout_at(deadline, tls.connect(&broker.host, socket)).await;
@@ -120,7 +125,7 @@ impl Dialer {
         Ok(Dialled { stream, grant })
     }
 
-    /// Renews weir's login on a connection with nothing in flight.
+    /// Renews weir's login on a connection with nothing in flight, or replaces that connection.
     pub async fn log_in_again(
         &self,
         stream: &mut Stream,
@@ -130,7 +135,16 @@ impl Dialer {
         self.await_credentials().await?;
         let outcome = timeout(LOGIN_AGAIN_DEADLINE, login.again(stream)).await;
         let late = DialError::TimedOut("answer a second login", LOGIN_AGAIN_DEADLINE);
-        let grant = outcome.map_err(|_| late)??;
+        let grant = match outcome.map_err(|_| late)? {
+            // A rotated API key is another principal, and so is each session of an AWS role. The
+            // broker has read all that came before its refusal, so a new connection loses nothing.
+            Err(LoginError::NewIdentity) => {
+                let dialled = self.dial(broker).await?;
+                *stream = dialled.stream;
+                dialled.grant
+            }
+            grant => grant?,
+        };
         debug!(%broker, lifetime = ?grant.lifetime, "logged in again");
         Ok(grant)
     }

@@ -55,7 +55,6 @@ impl Server {
         let route = self.route(self.shared.cluster.entrance(port, client.server_name())).await?;
         if let Some(bytes) = self.socket_buffer {
             tcp::cap_buffers(client.tcp(), bytes);
-            tcp::cap_buffers(route.dialled.stream.tcp(), bytes);
         }
         let mut session =
             Session::new(self.shared.clone(), route.broker, seen, route.stands_in_for);

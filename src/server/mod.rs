@@ -75,7 +75,7 @@ impl Server {
         let shared = Shared::new(cluster, Memory::new(flow.buffer_memory), rules);
 
         let (expiries, mut watcher) = (&shared.metrics.certificates, Watcher::default());
-        let dialer = Dialer::new(dial, &seeds, expiries, &mut watcher)?;
+        let dialer = Dialer::new(dial, &seeds, server.socket_buffer, expiries, &mut watcher)?;
         let acceptor = Acceptor::new(&security.listen, expiries, &mut watcher)?;
         watcher.start().context("cannot watch the certificates and secrets")?;
         Ok(Self {

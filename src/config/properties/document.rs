@@ -18,7 +18,9 @@ pub(super) struct Entry {
 
 impl Entry {
     pub fn refuse(&self, fix: impl std::fmt::Display) -> anyhow::Error {
-        anyhow!("line {}: weir cannot honour {}: {fix}", self.line, printable(&self.name))
+        let has_comment = self.value.contains(" #");
+        let hint = if has_comment { ", and put any comment on a line of its own" } else { "" };
+        anyhow!("line {}: weir cannot honour {}: {fix}{hint}", self.line, printable(&self.name))
     }
 }
 

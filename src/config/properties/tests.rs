@@ -180,6 +180,7 @@ fn what_cannot_be_honoured_is_refused_with_its_fix() {
     for (line, fix) in [
         ("security.protocol=", "use PLAINTEXT, SSL"),
         ("security.protocol=SASL_SSL \\\n password=hunter2", "use PLAINTEXT, SSL"),
+        ("security.protocol=SSL # prod", "comment on a line of its own"),
         ("securty.protocol=SSL", "write security.protocol"),
         ("sasl.mechanism=GSSAPI", "use PLAIN, SCRAM"),
         ("ssl.cipher.suites=RC4", "weir offers only"),

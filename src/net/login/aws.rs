@@ -120,7 +120,7 @@ impl AwsSettings {
         let Some(role) = &self.upstream_aws_role else {
             return config.credentials_provider().context("the AWS SDK has no credential chain");
         };
-        // The session name is part of the identity, which must not change between two logins.
+        // The session name is part of the identity, and a new identity needs new connections.
         let session = self.upstream_aws_session_name.as_deref().unwrap_or("weir");
         let role = AssumeRoleProvider::builder(role).session_name(session).configure(&config);
         Ok(SharedCredentialsProvider::new(role.build().await))

@@ -39,6 +39,8 @@ pub(crate) enum LoginError {
     TooOld,
     #[error("refused the login ({reason}): {advice}")]
     Refused { reason: String, advice: String },
+    #[error("lets no connection change its identity")]
+    NewIdentity,
     #[error("needs a token, but {0}")]
     NoToken(String),
     #[error("answered the SASL handshake with error {0}")]
@@ -198,15 +200,12 @@ impl Login {
         let reason = match (reply.error, printable(&reply.reason).is_empty()) {
             (0, _) => return Ok(reply.message),
             (code, true) => format!("error {code}"),
-            (_, false) => secret.scrub(&reply.reason),
+            (_, false) => secret.scrub(without_request_id(&reply.reason)),
         };
-        let advice = if reason.contains("Cannot change principals") {
-            "a connection must keep one identity, so its client will reconnect \
-             (on AWS, set AWS_ROLE_SESSION_NAME to keep it)"
-        } else {
-            &self.advice
-        };
-        Err(LoginError::Refused { reason, advice: advice.to_owned() })
+        if reason.contains("Cannot change principals") {
+            return Err(LoginError::NewIdentity);
+        }
+        Err(LoginError::Refused { reason, advice: self.advice.clone() })
     }
 }
 
@@ -259,6 +258,13 @@ async fn scram_keys(
     });
     let derived = derived.await.map_err(|_| LoginError::Internal("derive its SCRAM keys"))?;
     Ok(last.insert(derived).2.clone())
+}
+
+/// MSK starts each refusal with a new `[UUID]: `, which would make one mistake look like many.
+fn without_request_id(reason: &str) -> &str {
+    let is_id = |id: &str| id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
+    let parts = reason.strip_prefix('[').and_then(|rest| rest.split_once("]: "));
+    parts.filter(|(id, _)| is_id(id)).map_or(reason, |(_, rest)| rest)
 }
 
 fn nonce() -> Result<String, LoginError> {

@@ -31,9 +31,14 @@ impl<T: Clone> Live<T> {
     }
 }
 
-/// Reads sources, and remembers what each file held: `None` for one that could not be read.
+/// Reads sources, and remembers what they held.
 #[derive(Default)]
-pub(crate) struct Files(BTreeMap<PathBuf, Option<Vec<u8>>>);
+pub(crate) struct Files {
+    /// `None` for a file that could not be read.
+    watched: BTreeMap<PathBuf, Option<Vec<u8>>>,
+    /// A pipe, as in `--upstream-password-file <(vault …)`, can be read only once.
+    pipes: BTreeMap<PathBuf, Vec<u8>>,
+}
 
 impl Files {
     pub fn bytes(&mut self, source: &Source) -> Result<Vec<u8>> {
@@ -57,21 +62,20 @@ impl Files {
 
     fn read(&mut self, path: &Path) -> Result<Vec<u8>> {
         // Two values from one file must come from the same version of it.
-        if let Some(Some(contents)) = self.0.get(path) {
+        if let Some(contents) = self.pipes.get(path).or_else(|| self.watched.get(path)?.as_ref()) {
             return Ok(contents.clone());
         }
+        let is_pipe = path.metadata().is_ok_and(|metadata| !metadata.is_file());
         let contents = read_bounded(path);
-        self.0.insert(path.to_owned(), contents.as_ref().ok().cloned());
+        match &contents {
+            Ok(contents) if is_pipe => drop(self.pipes.insert(path.to_owned(), contents.clone())),
+            _ => drop(self.watched.insert(path.to_owned(), contents.as_ref().ok().cloned())),
+        }
         contents.with_context(|| format!("cannot read {}", path.display()))
     }
 
     fn changed(&self) -> bool {
-        self.0.iter().any(|(path, contents)| read_bounded(path).ok() != *contents)
-    }
-
-    /// A pipe, as in `--upstream-password-file <(vault …)`, can be read only once.
-    fn can_be_watched(&self) -> bool {
-        !self.0.is_empty() && self.0.keys().all(|path| path.is_file())
+        self.watched.iter().any(|(path, contents)| read_bounded(path).ok() != *contents)
     }
 }
 
@@ -99,10 +103,10 @@ impl Watcher {
         let mut files = Files::default();
         let (latest, live) =
             watch::channel(build(&mut files).with_context(|| format!("cannot load {what}"))?);
-        if files.can_be_watched() {
+        if !files.watched.is_empty() {
             self.0.push(Box::new(move || {
                 if files.changed() {
-                    files = Files::default();
+                    files.watched.clear();
                     match build(&mut files) {
                         Ok(value) => {
                             latest.send_replace(value);
@@ -140,6 +144,8 @@ impl Watcher {
 #[cfg(test)]
 mod tests {
     use std::fs;
+    use std::io::Write;
+    use std::os::fd::AsRawFd;
 
     use super::*;
 
@@ -170,6 +176,25 @@ mod tests {
         drop(password);
         watcher.check();
         assert!(watcher.0.is_empty());
+    }
+
+    #[test]
+    fn a_file_is_reloaded_beside_a_pipe_that_is_read_once() {
+        let (pipe, mut writer) = io::pipe().unwrap();
+        writer.write_all(b"piped").unwrap();
+        drop(writer);
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let sources = [format!("/dev/fd/{}", pipe.as_raw_fd()).into(), file.path().to_owned()]
+            .map(Source::File);
+        let mut watcher = Watcher::default();
+        let both = move |files: &mut Files| {
+            Ok([files.bytes(&sources[0])?, files.bytes(&sources[1])?].concat())
+        };
+        let both = watcher.load("both", both).unwrap();
+
+        fs::write(&file, ", and new").unwrap();
+        watcher.check();
+        assert_eq!(both.get(), b"piped, and new");
     }
 
     #[test]

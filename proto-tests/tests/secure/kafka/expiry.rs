@@ -11,8 +11,9 @@ use kafka_protocol::messages::{
 };
 use proto_tests::clients::Librdkafka;
 use proto_tests::clients::librdkafka::scenarios::Flow;
+use proto_tests::pki::Folder;
 use proto_tests::scripted::Client;
-use proto_tests::wait::wait_for;
+use proto_tests::wait::{wait_for, wait_until};
 use proto_tests::weir::{Launch, Weir};
 use proto_tests::wire::samples::{self, KIB, PRODUCE_VERSION};
 use proto_tests::wire::text;
@@ -115,6 +116,30 @@ fn an_unacknowledged_produce_survives_behind_a_long_poll() {
     // The broker fills in the start of a batch, up to its checksum.
     let sent = record.topic_data[0].partition_data[0].records.clone().unwrap();
     assert_eq!(records(client.receive(&next)).slice(16..), sent.slice(16..));
+}
+
+#[test]
+fn a_connection_survives_a_change_of_account() {
+    let folder = Folder::default();
+    let account = |user, password| {
+        let login = "security.protocol=SASL_PLAINTEXT\nsasl.mechanisms=PLAIN";
+        folder.write("account", format!("{login}\nsasl.username={user}\nsasl.password={password}"))
+    };
+    let weir = STAGE.weir(BARE).args(["--upstream-properties", &account("app", PASSWORD)]).start();
+    let mut client = connect(&weir, "successor");
+    let mut write_two = || {
+        client.send(PRODUCE_VERSION, &produce("successor", 0, 100));
+        let request = client.send(PRODUCE_VERSION, &produce("successor", 1, 100));
+        client.receive::<ProduceResponse>(&request).responses[0].partition_responses[0].base_offset
+    };
+    assert_eq!(write_two(), 1);
+
+    account("successor", "hunter2");
+    weir.log().wait_for_line(&["reloaded"]);
+    thread::sleep(LIFETIME);
+    assert_eq!(write_two(), 3);
+    let log = || STAGE.kafka.nodes().iter().map(|node| node.jvm().log()).collect::<String>();
+    wait_until("the broker to log its refusal", || log().contains("from User.app: User.successor"));
 }
 
 #[test]

@@ -105,7 +105,9 @@ fn sasl_listener(name: &str, mechanisms: &[&str], lifetime_ms: u32) -> Vec<Strin
         let module = match mechanism {
             "PLAIN" => {
                 let in_latin_1 = PASSWORD.replace('½', "\\u00bd");
-                format!("plain.PlainLoginModule required user_app=\"{in_latin_1}\"")
+                format!(
+                    "plain.PlainLoginModule required user_app=\"{in_latin_1}\" user_successor=hunter2"
+                )
             }
             "OAUTHBEARER" => {
                 let validator =

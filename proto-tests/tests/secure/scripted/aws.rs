@@ -7,7 +7,7 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use proto_tests::pki::{Authority, Folder};
 use proto_tests::weir::{Launch, Weir};
 
-use crate::parts::broker::Broker;
+use crate::parts::broker::{Broker, refuse};
 use crate::parts::checks::{assert_no_secret, assert_not_ready, assert_stops, talkative};
 use crate::parts::http::serve_http;
 
@@ -90,6 +90,16 @@ fn a_role_that_is_denied_is_reported_in_awss_words() {
     let sts = serve_http(None, |_| (403, denial.to_owned()));
     let weir = weir(&broker, &format!("{KEYS} AWS_ENDPOINT_URL=http://{sts}")).flags(ROLE);
     assert_not_ready(weir, &["AWS credentials", "not authorized to perform sts:AssumeRole"]);
+}
+
+#[test]
+fn a_denial_is_one_mistake_whatever_its_request_id() {
+    let broker =
+        Broker::judging(|_| refuse(&format!("[{:x}-1]: Access denied", fastrand::u64(..))));
+    assert_not_ready(
+        weir(&broker, KEYS),
+        &["(Access denied)", "kafka-cluster:Connect in eu-west-1"],
+    );
 }
 
 #[test]

@@ -88,6 +88,18 @@ fn sni_leads_to_the_named_broker_and_binds_no_other_port() {
 }
 
 #[test]
+fn a_name_that_another_copy_gave_out_leads_to_a_broker_that_this_one_had_not_heard_of() {
+    let ca = Authority::new("CA");
+    let (own, (brokers, weir)) = (ca.issue(&["*.weir.test"]), three_brokers(None));
+    let everyone = brokers[0].script().cluster.clone();
+    brokers[0].script().cluster.truncate(1);
+    let weir = weir.args(["--listen-cert", &own.file, "--listen-sni", "b{id}.weir.test"]).start();
+
+    brokers[0].script().cluster = everyone;
+    exchange_bulk(Caller::tls(weir.addr(), "b3.weir.test", ca.client(None)), &brokers[2]);
+}
+
+#[test]
 fn only_a_current_certificate_from_the_right_ca_gets_in() {
     let (ca, broker) = (Authority::new("CA"), Broker::plaintext());
     let own = ca.issue(&["localhost"]);

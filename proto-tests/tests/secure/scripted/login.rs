@@ -103,6 +103,15 @@ fn a_queue_held_back_by_a_brief_login_moves_with_each_reply() {
 }
 
 #[test]
+fn a_client_costs_one_login() {
+    let broker = Broker::admitting_anyone();
+    let weir = weir(&broker, "plain").start();
+    assert_serves(&weir);
+    Caller::plaintext(weir.broker_addr(1)).brokers().unwrap();
+    assert_eq!(broker.script().sasl_messages.len(), 3, "two clients, and weir's own discovery");
+}
+
+#[test]
 fn a_clients_sasl_message_never_reaches_the_broker() {
     let broker = Broker::admitting_anyone();
     let weir = weir(&broker, "plain").start();
