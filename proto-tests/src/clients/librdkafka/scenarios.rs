@@ -80,11 +80,12 @@ pub fn rebalance(clients: &Librdkafka, topic: &str, member: Properties) {
     assert_eq!(commit(&first), RECORDS);
 
     let members = [&first, &join()];
-    wait_until("each member to have half of the partitions", || {
-        members.iter().for_each(|member| ledger.poll(member));
-        let share = |member: &Consumer| member.assignment().expect("the assignment").count();
-        members.into_iter().all(|member| share(member) == PARTITIONS as usize / 2)
-    });
+    for (member, change) in members.into_iter().zip(["give up", "take over"]) {
+        wait_until(&format!("a member to {change} half of the partitions"), || {
+            members.iter().for_each(|member| ledger.poll(member));
+            member.assignment().expect("the assignment").count() == PARTITIONS as usize / 2
+        });
+    }
 
     writer.write(RECORDS);
     ledger.read_until(2 * RECORDS, &members);
