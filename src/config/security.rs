@@ -94,6 +94,8 @@ fn guard_identity(Settings { server, dial, security, .. }: &Settings) -> Result<
 mod tests {
     use super::super::{definitions, load};
     use super::*;
+    use crate::net::Dialer;
+    use crate::net::secrets::Watcher;
 
     fn settings(flags: &str, variables: &[(&str, &str)]) -> Result<Settings> {
         let variables =
@@ -124,6 +126,34 @@ mod tests {
                 assert_eq!(settings(&flags, &[]).is_ok(), is_allowed, "{flags}");
             }
             assert!(settings(&format!("--upstream-tls --listen {listen}"), &[]).is_ok());
+        }
+    }
+
+    /// As far as that can be told without the service: a dialer reads its files and sends nothing.
+    #[test]
+    fn each_recipe_in_the_manual_is_complete() {
+        let folder = tempfile::tempdir().unwrap();
+        let own = rcgen::generate_simple_self_signed(["app".to_owned()]).unwrap();
+        let [pem, secret] =
+            ["pem", "secret"].map(|name| folder.path().join(name).display().to_string());
+        std::fs::write(&pem, own.cert.pem() + &own.signing_key.serialize_pem()).unwrap();
+        std::fs::write(&secret, "hunter2\n").unwrap();
+
+        let manual = include_str!("../../docs/security.md").replace("\\\n", "").replace('"', "");
+        let recipes = manual.lines().filter_map(|line| line.strip_prefix("weir run --upstream "));
+        let recipes: Vec<&str> = recipes.collect();
+        assert_eq!(recipes.len(), 8);
+        for recipe in recipes {
+            let words = recipe.split_whitespace().map(|word| match word.starts_with('/') {
+                true if word.contains('.') => &pem,
+                true => &secret,
+                false => word,
+            });
+            let flags =
+                format!("--upstream-ca {pem} --upstream {}", words.collect::<Vec<_>>().join(" "));
+            let Settings { dial, cluster, .. } = settings(&flags, &[]).expect(recipe);
+            let (seeds, mut watcher) = (cluster.seeds().unwrap(), Watcher::default());
+            Dialer::new(&dial, &seeds, None, &Default::default(), &mut watcher).expect(recipe);
         }
     }
 

@@ -13,6 +13,7 @@ mod kafka {
 mod scripted {
     mod aws;
     mod deadlines;
+    mod delivery;
     mod listener;
     mod login;
     mod rotation;

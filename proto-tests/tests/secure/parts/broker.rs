@@ -7,10 +7,10 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use bytes::Bytes;
 use kafka_protocol::messages::metadata_response::MetadataResponseBroker;
 use kafka_protocol::messages::{
-    ApiKey, MetadataResponse, RequestHeader, SaslAuthenticateRequest, SaslAuthenticateResponse,
-    SaslHandshakeResponse,
+    ApiKey, MetadataResponse, ProduceRequest, RequestHeader, SaslAuthenticateRequest,
+    SaslAuthenticateResponse, SaslHandshakeResponse,
 };
-use kafka_protocol::protocol::Decodable;
+use kafka_protocol::protocol::{Decodable, HeaderVersion};
 use proto_tests::scripted::api_versions;
 use proto_tests::wire::{Request, read_frame, samples, text};
 use rustls::ServerConfig;
@@ -109,6 +109,12 @@ fn converse(mut stream: impl Duplex, script: &Mutex<Script>) -> io::Result<()> {
     }
 }
 
+fn body<R: Decodable + HeaderVersion>(request: &Request) -> R {
+    let mut rest = request.frame.slice(4..);
+    RequestHeader::decode(&mut rest, R::header_version(request.version)).unwrap();
+    R::decode(&mut rest, request.version).unwrap()
+}
+
 impl Script {
     fn answer(&mut self, request: &Request) -> Option<Bytes> {
         if request.client_id != "weir" {
@@ -124,9 +130,7 @@ impl Script {
             ApiKey::SaslHandshake => request.reply(&SaslHandshakeResponse::default()),
             ApiKey::SaslAuthenticate => {
                 assert!(request.version == 0 || !self.is_old, "{request:?} is too new");
-                let mut rest = request.frame.slice(4..);
-                RequestHeader::decode(&mut rest, 1).unwrap();
-                let body = SaslAuthenticateRequest::decode(&mut rest, request.version).unwrap();
+                let body: SaslAuthenticateRequest = body(request);
                 let message = String::from_utf8(body.auth_bytes.to_vec()).unwrap();
                 self.sasl_messages.push(message.clone());
                 request.reply(&self.judge.as_ref()?(&message)?)
@@ -139,6 +143,7 @@ impl Script {
                 let brokers = self.cluster.iter().map(node).collect();
                 request.reply(&MetadataResponse::default().with_brokers(brokers))
             }
+            ApiKey::Produce if body::<ProduceRequest>(request).acks == 0 => return None,
             ApiKey::Produce => request.reply(&samples::produce_reply()),
             ApiKey::Fetch => {
                 fastrand::seed(0);
