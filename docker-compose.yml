@@ -3,6 +3,8 @@
 #   docker compose up --build --detach
 #   docker compose run --rm client        # a client in a container
 #   kcat -b 127.0.0.1:19092 -C -t hello   # a client on the host
+#   docker compose exec weir weir top     # who is slow, and why
+#   docker compose --profile monitoring up --detach   # Grafana on 127.0.0.1:3000
 name: weir
 
 services:
@@ -51,3 +53,25 @@ services:
           ./kafka-console-producer.sh --bootstrap-server 127.0.0.1:19092 --topic hello
         ./kafka-console-consumer.sh --bootstrap-server 127.0.0.1:19092 --topic hello \
           --from-beginning --max-messages 1
+
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    profiles: [monitoring]
+    volumes:
+      - ./deploy/prometheus:/etc/prometheus:ro
+    ports:
+      - 127.0.0.1:9090:9090
+
+  grafana:
+    image: grafana/grafana:12.1.0
+    profiles: [monitoring]
+    depends_on: [prometheus]
+    environment:
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/weir.json
+    volumes:
+      - ./deploy/grafana/datasource.yml:/etc/grafana/provisioning/datasources/weir.yml:ro
+      - ./deploy/grafana/provider.yml:/etc/grafana/provisioning/dashboards/weir.yml:ro
+      - ./deploy/grafana/dashboard.json:/etc/grafana/dashboards/weir.json:ro
+    ports:
+      - 127.0.0.1:3000:3000

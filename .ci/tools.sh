@@ -3,12 +3,15 @@
 
 install_tools() {
   from_debian cc:build-essential c++:build-essential make:build-essential git:git \
-    javac:default-jdk-headless mvn:maven openssl:openssl shellcheck:shellcheck
+    javac:default-jdk-headless mvn:maven openssl:openssl shellcheck:shellcheck \
+    promtool:prometheus python3:python3-venv ss:iproute2 tmux:tmux
 
   if ! { cargo clippy --version && cargo fmt --version; } 2>/dev/null; then
     from_conda_forge "rust=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)"
   fi
   compose version 2>/dev/null || from_conda_forge docker-compose
+  command -v actionlint >/dev/null || from_conda_forge actionlint
+  command -v kubernetes-validate >/dev/null || from_pypi kubernetes-validate
 }
 
 # Compose comes as a program of its own or as a plugin of docker.
@@ -39,5 +42,18 @@ from_conda_forge() {
     fi
     micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$1"
   fi
+  PATH="$prefix/bin:$PATH"
+}
+
+# Takes a PACKAGE with a program of the same name, and does the same.
+from_pypi() {
+  local prefix="$PWD/proto-tests/.cache/pypi/$1"
+  if [[ ! -x $prefix/venv/bin/$1 ]]; then
+    python3 -m venv "$prefix/venv"
+    "$prefix/venv/bin/pip" install --quiet "$1"
+  fi
+  # The program alone, so that this environment's Python hides no other.
+  mkdir -p "$prefix/bin"
+  ln -sf "../venv/bin/$1" "$prefix/bin/$1"
   PATH="$prefix/bin:$PATH"
 }

@@ -1,0 +1,83 @@
+# Each alert has a section of the same name in docs/troubleshooting.md.
+groups:
+  - name: weir
+    rules:
+      - alert: WeirNotReady
+        expr: weir_ready == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} cannot serve clients. /readyz says why."
+
+      - alert: WeirBrokerSlow
+        expr: |
+          weir_broker_oldest_request_seconds > 10
+          or
+          histogram_quantile(0.99, sum without (api) (
+            rate(weir_request_broker_seconds_bucket{api="Produce"}[5m])
+          )) > 2.5
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Broker {{ $labels.broker }} is slow to answer {{ $labels.instance }}."
+
+      - alert: WeirBrokerErrors
+        expr: rate(weir_reply_errors_total[5m]) > 0.1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "Broker {{ $labels.broker }} answers {{ $labels.api }} with error {{ $labels.code }}."
+
+      - alert: WeirBrokerThrottling
+        expr: rate(weir_broker_throttled_seconds_total[5m]) > 0.25
+        for: 15m
+        labels: { severity: info }
+        annotations:
+          summary: "Broker {{ $labels.broker }} throttles the clients of {{ $labels.instance }}."
+
+      - alert: WeirClientNotReading
+        expr: weir_client_paused_connections{reason="client_not_reading"} > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.client_id }} has stopped reading its replies."
+
+      - alert: WeirClientHeldBack
+        expr: |
+          rate(weir_client_paused_seconds_total[5m]) > 0.5
+          unless ignoring (reason) max_over_time(weir_client_paused_connections{reason="rate_limit"}[5m]) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.client_id }} sends faster than the brokers take it."
+
+      - alert: WeirConnectionsFailing
+        expr: rate(weir_connections_closed_total{reason!~"client_closed|broker_closed|shutdown|rerouted"}[5m]) > 0.1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} closes connections for {{ $labels.reason }}. Its log has the fix."
+
+      - alert: WeirSaturated
+        expr: |
+          rate(process_cpu_seconds_total[5m]) / weir_threads > 0.9
+          or weir_connections_open / weir_connections_limit > 0.9
+          or rate(weir_paused_seconds_total{reason="memory"}[5m]) > 0.1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} is short of CPU, connections or buffer memory."
+
+      - alert: WeirConfigRejected
+        expr: weir_config_last_reload_successful == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} rejected its config file, and would not start with it."
+
+      - alert: WeirCertificateExpiring
+        expr: weir_certificate_expiry_timestamp_seconds - time() < 7 * 24 * 3600
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "--{{ $labels.setting }} of {{ $labels.instance }} expires within a week."
