@@ -119,7 +119,7 @@ impl Admin {
                 respond(StatusCode::FORBIDDEN, TEXT, why.into())
             }
             _ => {
-                let routes = "try /livez, /readyz, /metrics or /status\n";
+                let routes = "try /livez, /readyz, /metrics, /metrics/partitions or /status\n";
                 respond(StatusCode::NOT_FOUND, TEXT, routes.into())
             }
         }

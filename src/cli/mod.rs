@@ -1,13 +1,47 @@
 //! The command line.
 
+mod check;
 mod log;
 mod run;
+mod show_config;
+mod text;
+mod top;
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::Command;
+use anyhow::{Context, Result};
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_parser};
+use clap_complete::Shell;
 
 use crate::config;
+use top::TopFlags;
+
+const EXAMPLES: &str = "\
+Examples:
+  weir check --upstream kafka-1:9092   Try every broker, and show which port each will get
+  weir run --upstream kafka-1:9092     Serve clients on 127.0.0.1:19092
+  weir top                             See who is slow, and why";
+
+const RUN_EXAMPLES: &str = "\
+Each flag is also a variable and a config key: --max-connections, WEIR_MAX_CONNECTIONS,
+max-connections.
+
+Examples:
+  Beside an application:
+    weir run --upstream kafka-1:9092,kafka-2:9092
+  With the TLS and SASL settings that a client already has:
+    weir run --upstream-properties client.properties
+  Holding batch jobs to 5 MiB/s each:
+    weir run --upstream kafka-1:9092 --limit-produce-rate 'batch-*=5MiB'
+  Looking at production safely:
+    weir run --upstream kafka-1:9092 --read-only";
+
+const COMPLETION_EXAMPLES: &str = "\
+Examples:
+  source <(weir completions bash)
+  weir completions zsh > ~/.zfunc/_weir
+  weir completions fish > ~/.config/fish/completions/weir.fish";
 
 /// Why a command failed, which decides the exit code.
 #[derive(Debug)]
@@ -22,6 +56,12 @@ pub fn main() -> ExitCode {
     let matches = command().get_matches();
     let outcome = match matches.subcommand() {
         Some(("run", flags)) => run::run(flags),
+        Some(("check", flags)) => check::run(flags, flags.get_flag("offline")),
+        Some(("config", flags)) => show_config::run(flags),
+        Some(("top", flags)) => {
+            top::run(TopFlags::from_arg_matches(flags).unwrap_or_else(|e| e.exit()))
+        }
+        Some(("completions", flags)) => completions(flags).map_err(Failure::Other),
         _ => unreachable!("clap requires a known subcommand"),
     };
     let (error, code) = match outcome {
@@ -34,14 +74,53 @@ pub fn main() -> ExitCode {
 }
 
 fn command() -> Command {
-    let run = config::with_flags(Command::new("run")).about("Run the proxy").after_help(
-        "Each flag is also a variable and a config key: --max-connections, \
-         WEIR_MAX_CONNECTIONS, max-connections.",
-    );
+    let with_settings = |name| config::with_flags(Command::new(name));
+    let offline = Arg::new("offline")
+        .long("offline")
+        .action(ArgAction::SetTrue)
+        .help_heading(None)
+        .help("Only validate the settings, and connect to nothing");
+    let shell = Arg::new("shell").value_name("SHELL").required(true);
     Command::new("weir")
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
+        .after_help(EXAMPLES)
         .subcommand_required(true)
         .arg_required_else_help(true)
-        .subcommand(run)
+        .subcommands([
+            with_settings("run").about("Run the proxy").after_help(RUN_EXAMPLES),
+            with_settings("check")
+                .about("Try the settings of `run` against every broker")
+                .arg(offline),
+            with_settings("config").about("Print each setting of `run`, and where it comes from"),
+            TopFlags::augment_args(Command::new("top"))
+                .about("Show a running weir's clients and brokers, and what holds them up"),
+            Command::new("completions")
+                .about("Print a completion script for a shell")
+                .arg(shell.value_parser(value_parser!(Shell)))
+                .after_help(COMPLETION_EXAMPLES),
+        ])
+}
+
+fn completions(flags: &ArgMatches) -> Result<()> {
+    let shell = *flags.get_one::<Shell>("shell").context("name a shell")?;
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut command(), "weir", &mut script);
+    print(&String::from_utf8_lossy(&script))
+}
+
+/// A reader that has seen enough, such as `head`, is no failure.
+fn print(text: &str) -> Result<()> {
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome.context("cannot write the output"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_commands_are_well_formed() {
+        super::command().debug_assert();
+    }
 }

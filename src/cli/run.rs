@@ -12,7 +12,7 @@ use super::{Failure, log};
 use crate::config::Inputs;
 use crate::server::{Reloader, Server};
 
-/// They only resolve names and read small files.
+/// They only resolve names, read small files and write the admin port's pages.
 const MOST_BLOCKING_THREADS: usize = 16;
 
 pub(super) fn run(flags: &ArgMatches) -> Result<(), Failure> {
@@ -21,14 +21,19 @@ pub(super) fn run(flags: &ArgMatches) -> Result<(), Failure> {
     let (_flush_on_exit, set_log_level) = log::start(&loaded.settings.log);
     loaded.warnings.iter().for_each(|warning| warn!("{warning}"));
 
-    let runtime = runtime(loaded.settings.server.threads)
-        .context("cannot start threads")
-        .map_err(Failure::Other)?;
-    let outcome = runtime.block_on(async {
+    block_on(loaded.settings.server.threads, async {
         let server = Server::new(&loaded.settings).map_err(Failure::Settings)?;
         let reloader = Reloader::new(inputs, loaded, set_log_level).map_err(Failure::Other)?;
         server.run(reloader).await.map_err(Failure::Other)
-    });
+    })
+}
+
+pub(super) fn block_on(
+    threads: Option<u16>,
+    command: impl Future<Output = Result<(), Failure>>,
+) -> Result<(), Failure> {
+    let runtime = runtime(threads).context("cannot start threads").map_err(Failure::Other)?;
+    let outcome = runtime.block_on(command);
     // A name look-up that hangs must not hold up the exit.
     runtime.shutdown_background();
     outcome

@@ -92,6 +92,11 @@ impl Cluster {
         lock(&self.ports).port_of(node)
     }
 
+    /// Where clients are sent for a broker.
+    pub fn advertised(&self, node: i32) -> Option<HostPort> {
+        self.advertise.address(node, self.port_of(node))
+    }
+
     pub fn seeds(&self) -> &[Arc<Broker>] {
         &self.seeds
     }

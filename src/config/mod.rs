@@ -1,5 +1,6 @@
 //! Every setting is defined once, as a flag. Its variable and its key follow from the flag's name.
 
+mod effective;
 mod environment;
 mod file;
 mod log;
@@ -18,6 +19,7 @@ use clap::builder::BoolishValueParser;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
+pub(crate) use effective::{Effective, Shown};
 pub(crate) use environment::Variables;
 pub(crate) use log::{LogFormat, LogSettings};
 pub(crate) use reloading::{Inputs, is_reloadable};

@@ -74,12 +74,37 @@ fn kubernetes_service_links_pass_unremarked_and_misspellings_do_not() {
     assert_eq!(warnings, ["WEIR_UPSTREM is not a setting: did you mean WEIR_UPSTREAM?"]);
 }
 
+/// The table rows of some pages of the manual, as their cells.
+fn rows(pages: &[&str]) -> Vec<Vec<String>> {
+    let read =
+        |page| std::fs::read_to_string(format!("{}/docs/{page}", env!("CARGO_MANIFEST_DIR")));
+    let text: String = pages.iter().map(|page| read(page).unwrap()).collect();
+    let rows = text.lines().filter_map(|line| line.strip_prefix('|'));
+    rows.map(|row| row.split('|').map(str::to_owned).collect()).collect()
+}
+
+fn flags_in(cell: &str) -> impl Iterator<Item = &str> {
+    let words = cell.split(|c: char| !c.is_ascii_alphanumeric() && c != '-');
+    words.filter_map(|word| word.strip_prefix("--")).filter(|name| !name.starts_with('-'))
+}
+
 #[test]
-fn every_flag_is_in_the_manual() {
-    let docs = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs")).unwrap();
-    let manual: String =
-        docs.filter_map(|page| std::fs::read_to_string(page.ok()?.path()).ok()).collect();
-    for name in definitions().get_arguments().filter_map(Arg::get_long) {
-        assert!(manual.contains(&format!("`--{name}")), "docs/ does not mention --{name}");
+fn the_reference_has_every_flag_with_its_default_and_no_other() {
+    let (definitions, rows) =
+        (definitions(), rows(&["configuration.md", "fetch-tuning.md", "security.md"]));
+    for arg in definitions.get_arguments() {
+        let name = arg.get_long().unwrap();
+        let default = arg.get_default_values().first().filter(|_| !arg.is_hide_default_value_set());
+        let default = default.map(|value| format!("`{}`", value.display())).unwrap_or_default();
+        let has_it = |row: &Vec<String>| {
+            flags_in(&row[0]).any(|flag| flag == name) && row.concat().contains(&default)
+        };
+        assert!(rows.iter().any(has_it), "docs/ has no row for --{name} {default}");
+    }
+    let equivalents = self::rows(&["kafka-proxy.md"]);
+    let cells = rows.iter().map(|row| &row[0]).chain(equivalents.iter().map(|row| &row[1]));
+    for flag in cells.flat_map(|cell| flags_in(cell)).filter(|flag| !flag.is_empty()) {
+        let exists = definitions.get_arguments().any(|arg| arg.get_long() == Some(flag));
+        assert!(exists, "docs/ names --{flag}, which weir does not have");
     }
 }

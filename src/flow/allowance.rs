@@ -11,6 +11,7 @@ use crate::metrics::lock;
 /// A client with no connection is remembered while it owes time, so that reconnecting gains it
 /// nothing. Ids are a stranger's choice, so only this many are.
 const MOST_ABSENT: usize = 1024;
+const LONGEST_CREDITED_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Default)]
 pub(crate) struct Allowances(Mutex<Table>);
@@ -122,9 +123,11 @@ impl Member {
         Some(rate.div_ceil(lock(&self.allowance).fetching_connections.max(1)))
     }
 
-    pub fn charge_fetched(&self, size: usize, now: Instant) {
+    /// The wait for a reply counts towards it, or a distant broker would lower the rate.
+    pub fn charge_fetched(&self, size: usize, sent: Instant, now: Instant) {
         if let Some(rate) = self.quota.fetch_rate {
-            lock(&self.allowance).fetch.charge(cost(size, rate), now);
+            let since = now - (now - sent).min(LONGEST_CREDITED_WAIT);
+            lock(&self.allowance).fetch.charge(cost(size, rate), since);
         }
     }
 }
@@ -188,6 +191,19 @@ mod tests {
         assert_eq!(first.fetch_bytes(), Some(500));
         drop(second);
         assert_eq!(first.fetch_bytes(), Some(1000));
+    }
+
+    #[test]
+    fn a_slow_round_trip_does_not_lower_the_fetch_rate() {
+        let (table, start) = (Allowances::default(), Instant::now());
+        let (mut member, mut now) = (table.join("a", QUOTA, false, start).unwrap(), start);
+        for _ in 0..101 {
+            let sent = member.fetch_turn(now).unwrap().max(now);
+            member.use_turn();
+            now = sent + SECOND * 4 / 5;
+            member.charge_fetched(1000, sent, now);
+        }
+        assert_eq!((now - start).as_secs(), 100);
     }
 
     #[test]

@@ -100,6 +100,22 @@ impl Dialer {
         self.login.is_some()
     }
 
+    pub fn uses_tls(&self) -> bool {
+        self.tls.is_some()
+    }
+
+    /// Whether weir itself resolves the broker's name and connects to it.
+    pub fn is_direct(&self, broker: &HostPort) -> bool {
+        self.tunnel.is_direct(broker)
+    }
+
+    /// The first step of [`Self::dial`] alone.
+    pub async fn connect_only(&self, broker: &HostPort) -> Result<(), DialError> {
+        let late = DialError::TimedOut(self.tunnel.awaited(broker), self.timeout);
+        timeout(self.timeout, self.tunnel.connect(broker)).await.map_err(|_| late)??;
+        Ok(())
+    }
+
     pub async fn dial(&self, broker: &HostPort) -> Result<Dialled, DialError> {
         self.await_credentials().await?;
         let deadline = Instant::now() + self.timeout;

@@ -126,6 +126,10 @@ impl Tunnel {
         }
     }
 
+    pub fn is_direct(&self, broker: &HostPort) -> bool {
+        self.mapping(broker).is_none() && self.proxy.is_none()
+    }
+
     fn mapping(&self, broker: &HostPort) -> Option<&Mapping> {
         self.map.iter().find(|mapping| mapping.is_for(broker))
     }

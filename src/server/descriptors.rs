@@ -16,7 +16,7 @@ const DEFAULT_MAX_CONNECTIONS: usize = 10_000;
 const RESERVED: usize = 32;
 
 /// Raises the limit as far as is allowed, and returns how many connections to take.
-pub(super) fn max_connections(wanted: Option<NonZeroUsize>, listeners: usize) -> Result<usize> {
+pub(crate) fn max_connections(wanted: Option<NonZeroUsize>, listeners: usize) -> Result<usize> {
     let mut limits = getrlimit(Resource::Nofile);
     limits.current = limits.maximum;
     // Where that is refused, the limit in force is read back all the same.

@@ -34,7 +34,7 @@ pub(super) struct Probe {
     /// `None` if the connection cannot be asked for Metadata.
     metadata_version: Option<i16>,
     /// Why some broker that it named cannot be served.
-    trouble: Option<Close>,
+    pub trouble: Option<Close>,
 }
 
 impl Server {

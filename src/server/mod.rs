@@ -1,5 +1,6 @@
 //! The running process: its listeners, its view of the cluster, and its connections' tasks.
 
+mod check;
 mod connection;
 mod descriptors;
 mod discovery;
@@ -21,6 +22,8 @@ use tokio::task::JoinSet;
 use tokio_util::task::TaskTracker;
 use tracing::info;
 
+pub(crate) use check::{BrokerCheck, ClusterCheck, Stage, Verdict};
+pub(crate) use descriptors::max_connections;
 pub(crate) use drain::DrainSettings;
 pub(crate) use reload::Reloader;
 pub(crate) use settings::ServerSettings;
@@ -66,8 +69,7 @@ impl Server {
         let ports = cluster.port_map(listen)?;
         let broker_ports: Vec<u16> = ports.all_ports().into_iter().collect();
         let admin_listen = server.admin_listen(&broker_ports)?;
-        let max_connections =
-            descriptors::max_connections(server.max_connections, broker_ports.len())?;
+        let max_connections = max_connections(server.max_connections, broker_ports.len())?;
 
         let (advertise, pinned_id) = (cluster.advertise(listen)?, cluster.cluster_id.as_deref());
         let cluster =

@@ -97,8 +97,12 @@ impl Session {
     }
 
     pub(super) fn charge_reply(&mut self, api: Api, size: usize, now: Instant) {
-        if let (Some(member), Api::FETCH | Api::SHARE_FETCH) = (self.member(), api) {
-            member.charge_fetched(size, now);
+        if self.limited.is_some()
+            && matches!(api, Api::FETCH | Api::SHARE_FETCH)
+            && let Some(sent) = self.in_flight.front().map(|request| request.sent)
+            && let Some(member) = self.member()
+        {
+            member.charge_fetched(size, sent, now);
         }
     }
 

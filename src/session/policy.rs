@@ -57,13 +57,13 @@ impl Session {
             Ok(Ruling::Pass) => self.cap_fetch(head).map_err(Objection::from),
             other => other,
         };
+        let most = size.min(LONGEST_HELD);
         match ruling {
             Ok(ruling) => Ok(ruling),
             Err(Objection::Close(close)) => Err(close),
             Err(Objection::Read(ReadError::Malformed(why))) => Err(bad_request(why.0)),
-            Err(Objection::Read(ReadError::Short)) if pass.rest().len() < LONGEST_HELD => {
-                let step = self.requests.hold.reserve(size.min(LONGEST_HELD), pass, turn.waker);
-                Ok(Ruling::Stop(step))
+            Err(Objection::Read(ReadError::Short)) if pass.rest().len() < most => {
+                Ok(Ruling::Stop(self.requests.hold.reserve(most, pass, turn.waker)))
             }
             Err(Objection::Read(ReadError::Short)) => Err(bad_request("it is too long to check")),
         }

@@ -16,7 +16,7 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
 
-pub use self::admin::Metrics;
+pub use self::admin::{Metrics, get};
 pub use self::binary::binary;
 pub use self::log::Log;
 use crate::ports::{Ports, loopback};

@@ -82,7 +82,9 @@ fn without_topic_creation(
     size: usize,
     arrived: &[u8],
 ) -> Result<Ruling, ReadError> {
-    let mut body = head.body.clone();
+    // The head's own reader sees only as much as a head can take up.
+    let mut body = Reader::partial(arrived, size, head.api.is_flexible(head.version));
+    body.skip(head.body.position())?;
     let (before_topics, topics) = (body.position(), body.count()?);
     if topics == 0 {
         return Ok(Ruling::Pass);

@@ -41,6 +41,7 @@ public final class Scenarios {
       case "reauthentication" -> Disruptions.reauthentication(clients, topic);
       case "leader-moves" -> Disruptions.leaderMoves(clients, topic);
       case "move-leaders" -> Administration.moveLeaders(clients, topic);
+      case "read-only" -> ReadOnly.lookButDoNotTouch(clients, topic);
       default -> throw new IllegalArgumentException("there is no scenario named " + scenario);
     }
   }

@@ -77,6 +77,10 @@ impl Writer {
         deliveries.succeeded.load(Ordering::Relaxed)
     }
 
+    pub fn first_failure(&self) -> Option<KafkaError> {
+        self.producer.context().first_failure.get().cloned()
+    }
+
     pub fn producer(&self) -> &ThreadedProducer<Deliveries> {
         &self.producer
     }

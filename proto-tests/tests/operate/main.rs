@@ -1,0 +1,14 @@
+//! Seeing into weir, limiting its clients, and reloading and stopping it without loss.
+
+mod stage;
+mod terminal;
+
+mod commands;
+mod drain;
+mod incidents;
+mod limits;
+mod monitoring;
+mod read_only;
+mod real;
+mod reload;
+mod status;

@@ -1,0 +1,233 @@
+//! Limits, reloads, stopping and `--read-only`, with real clients and Apache Kafka.
+
+use std::sync::LazyLock;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use proto_tests::clients::librdkafka::{Ledger, value};
+use proto_tests::clients::{Java, Librdkafka};
+use proto_tests::kafka::{Cluster, Listener, Spec};
+use proto_tests::process::Signal;
+use proto_tests::wait::{PATIENCE, wait_for, wait_until};
+use proto_tests::weir::Weir;
+use proto_tests::wire::samples::MIB;
+use rdkafka::admin::ResourceSpecifier;
+use rdkafka::consumer::{CommitMode, Consumer};
+use rdkafka::producer::Producer;
+
+use crate::stage::{ConfigMap, has_line, run};
+
+static KAFKA: LazyLock<Cluster> = LazyLock::new(|| {
+    let properties = vec!["auto.create.topics.enable=true".into()];
+    Cluster::start(Spec { node_ids: vec![1], properties, ..Spec::default() })
+});
+
+const RATE: f64 = (5 * MIB) as f64;
+
+fn direct() -> Librdkafka {
+    Librdkafka::new(KAFKA.bootstrap(Listener::DIRECT))
+}
+
+fn start_weir(flags: &str) -> Weir {
+    Weir::upstream(KAFKA.bootstrap(Listener::DIRECT)).flags(flags).start()
+}
+
+fn client(weir: &Weir, id: &str) -> Librdkafka {
+    Librdkafka::new(weir.addr()).set("client.id", id).set("enable.idempotence", true)
+}
+
+/// How many records make up `bytes`.
+fn records_in(bytes: usize) -> usize {
+    let mut sizes = (0..).map(|number| value(number).len()).scan(0, |sum, size| {
+        *sum += size;
+        Some(*sum)
+    });
+    sizes.position(|sum| sum >= bytes).unwrap()
+}
+
+/// A client's rate, from the moments at which it had got through each count of records.
+///
+/// It is the median over every stretch of eight seconds, which a brief stall does not move.
+fn steady_rate(mut records_done: impl FnMut() -> usize, total: usize) -> f64 {
+    let (mut marks, mut counted, mut bytes) = (Vec::new(), 0, 0);
+    let deadline = Instant::now() + 4 * PATIENCE;
+    while counted < total {
+        assert!(Instant::now() < deadline, "only {counted} of {total} records got through");
+        let done = records_done();
+        if done > counted {
+            bytes += (counted..done).map(|number| value(number).len()).sum::<usize>();
+            counted = done;
+            marks.push((Instant::now(), bytes));
+        }
+        thread::sleep(Duration::from_millis(10));
+    }
+    // The first mark includes the burst that an idle client is allowed.
+    let marks = &marks[marks.partition_point(|mark| mark.1 < 8 * MIB)..];
+    let rates = marks.iter().filter_map(|(start, before)| {
+        let (end, after) = marks.iter().find(|(end, _)| *end >= *start + Duration::from_secs(8))?;
+        Some((after - before) as f64 / (*end - *start).as_secs_f64())
+    });
+    let mut rates: Vec<f64> = rates.collect();
+    rates.sort_by(f64::total_cmp);
+    *rates.get(rates.len() / 2).expect("the client took over eight seconds")
+}
+
+#[test]
+fn a_client_limited_to_5_mib_a_second_gets_that_and_its_neighbour_is_never_held() {
+    let weir = start_weir("--limit-produce-rate batch=5MiB --limit-fetch-rate batch=5MiB");
+    let (batch, neighbour) = (client(&weir, "batch"), client(&weir, "neighbour"));
+    let records = records_in(70 * MIB);
+    for topic in ["limited", "unlimited"] {
+        direct().admin().create_topic(topic);
+    }
+    let mut writer = batch.writer("limited", &[("batch.size", "65536")]);
+    writer.send(records);
+    let produced = thread::scope(|scope| {
+        scope.spawn(|| {
+            neighbour.writer("unlimited", &[]).write(records);
+            let share = writer.delivered() as f64 / records as f64;
+            println!("the neighbour had written all when the limited client had {share:.2}");
+            assert!(share < 1.0, "the neighbour was no faster than the limit");
+        });
+        let held = [("client_id", "neighbour"), ("reason", "rate_limit")];
+        let delivered = || {
+            assert_eq!(weir.metric("weir_client_paused_connections", &held), 0.0);
+            writer.delivered()
+        };
+        steady_rate(delivered, records)
+    });
+
+    // The limit counts the part of a batch that ends each partition's share of a reply, which the
+    // client throws away. Small batches and large shares make the records' own rate comparable.
+    let batch = batch.set("max.partition.fetch.bytes", 8 * MIB);
+    let (reader, mut ledger) = (batch.reader("limited"), Ledger::default());
+    let poll = || {
+        ledger.poll(&reader);
+        ledger.count()
+    };
+    let fetched = steady_rate(poll, records);
+    ledger.read_to_end(records, "limited", &reader);
+
+    let [produced, fetched] = [produced, fetched].map(|rate| rate / RATE);
+    println!("as parts of the limit: produced {produced:.3}, fetched {fetched:.3}");
+    assert!((0.9..=1.1).contains(&produced) && (0.9..=1.1).contains(&fetched));
+    Ledger::default().read_to_end(records, "unlimited", &neighbour.reader("unlimited"));
+}
+
+#[test]
+fn a_producer_that_goes_on_after_sigterm_has_every_record_acknowledged() {
+    direct().admin().create_topic("draining");
+    let mut weir = start_weir("");
+    let mut writer = client(&weir, "app").writer("draining", &[]);
+    writer.write(100);
+
+    weir.process().signal(Signal::TERM);
+    let start = Instant::now();
+    while start.elapsed() < Duration::from_secs(3) {
+        writer.send(20);
+        thread::sleep(Duration::from_millis(20));
+    }
+    writer.flush();
+    assert!(!weir.is_ready());
+    let sent = writer.sent();
+    drop(writer);
+
+    assert_eq!(weir.wait_for_exit().code(), Some(0));
+    assert_eq!(weir.log().lines_with(&["finishing the requests"]), [""; 0], "the grace ran out");
+    Ledger::default().read_to_end(sent, "draining", &direct().reader("draining"));
+}
+
+#[test]
+fn reloading_under_load_drops_nothing() {
+    direct().admin().create_topic("reloading");
+    let mut config = ConfigMap::new("");
+    let weir = start_weir(&config.flag());
+    // With no retries, a dropped connection would fail a record.
+    let app = Librdkafka::new(weir.addr()).set("client.id", "app");
+    let mut writer = app.writer("reloading", &[("retries", "0"), ("batch.num.messages", "5")]);
+    let (reader, mut ledger) = (app.reader("reloading"), Ledger::default());
+    writer.write(60);
+    ledger.read_until(60, &[&reader]);
+    let accepted = weir.metric("weir_connections_accepted_total", &[]);
+
+    let files = [
+        "in-flight-requests-high = 1\nlog-level = 'debug'\nfetch-tuning = 'none'",
+        "limit-produce-rate = '1MiB'\nlimit-fetch-rate = '1MiB'\nlimit-connections = 1",
+        "limit-produce-rate = '9MiB'\nin-flight-bytes-high = '1KiB'\nfetch-tuning = 'wait'",
+        "",
+    ];
+    for file in files.iter().cycle().take(20) {
+        writer.send(200);
+        config.apply(&weir, file);
+        ledger.poll(&reader);
+    }
+    writer.flush();
+    ledger.read_until(writer.sent(), &[&reader]);
+    assert_eq!(weir.metric("weir_connections_accepted_total", &[]), accepted);
+    ledger.read_to_end(writer.sent(), "reloading", &reader);
+}
+
+#[test]
+fn read_only_lets_groups_consume_and_lets_nothing_be_written() {
+    direct().admin().create_topic("production");
+    direct().writer("production", &[]).write(600);
+    let weir = start_weir("--read-only");
+    let visitor = Librdkafka::new(weir.addr());
+
+    for protocol in ["classic", "consumer"] {
+        let consumer = visitor.consumer(protocol, &[("group.protocol", protocol)]);
+        consumer.subscribe(&["production"]).unwrap();
+        Ledger::default().read_until(600, &[&consumer]);
+        consumer.commit_consumer_state(CommitMode::Sync).unwrap();
+    }
+    let policy = visitor.admin().setting(ResourceSpecifier::Topic("production"), "cleanup.policy");
+    assert_eq!(policy.as_deref(), Some("delete"));
+
+    for idempotence in ["false", "true"] {
+        let mut writer = visitor.writer("production", &[("enable.idempotence", idempotence)]);
+        writer.send(1);
+        let failure = wait_for("the refusal", || writer.first_failure());
+        assert!(failure.to_string().contains("TopicAuthorizationFailed"), "{failure}");
+    }
+    Java::new(weir.addr()).run("read-only", "production");
+    Ledger::default().read_to_end(600, "production", &direct().reader("production"));
+
+    // A producer's Metadata request creates a topic, unless it comes through weir.
+    for (clients, topic) in [(&visitor, "asked-through-weir"), (&direct(), "asked-directly")] {
+        let writer = clients.writer(topic, &[]);
+        writer.producer().client().fetch_metadata(Some(topic), PATIENCE).unwrap();
+    }
+    let admin = direct().admin();
+    wait_until("the control topic", || admin.partition_count("asked-directly").is_some());
+    assert_eq!(admin.partition_count("asked-through-weir"), None);
+}
+
+#[test]
+fn top_and_the_metrics_name_a_consumer_that_has_stopped_polling() {
+    direct().admin().create_topic("unread");
+    direct().writer("unread", &[("batch.num.messages", "10")]).write(3000);
+    let weir = start_weir("");
+    let small_queue = Librdkafka::new(weir.addr())
+        .set("client.id", "indexer")
+        .set("queued.min.messages", 1)
+        .set("max.partition.fetch.bytes", 10_000);
+    let reader = small_queue.reader("unread");
+    wait_until("one record", || matches!(reader.poll(Duration::from_millis(10)), Some(Ok(_))));
+
+    wait_until("weir top to name it", || {
+        let table = run(&format!("top {}", weir.admin_addr()), &[]).expect_success();
+        has_line(&table, &["APPLICATION", "indexer is not fetching", "records waiting"])
+    });
+    let labels = [("client_id", "indexer"), ("topic", "unread")];
+    let lag = weir.metric("weir_consumer_lag_records", &labels);
+    // Its only fetch may have left before it knew the offsets of more than one partition.
+    assert!((450.0..=3000.0).contains(&lag), "{lag} in {}", weir.get("/metrics/partitions").1);
+}
+
+#[test]
+fn check_passes_on_a_real_cluster() {
+    let seed = KAFKA.bootstrap(Listener::DIRECT);
+    let report = run(&format!("check --upstream {seed}"), &[]).expect_success();
+    assert!(has_line(&report, &[&seed, "127.0.0.1:19094"]), "{report}");
+    assert!(report.contains(Cluster::ID), "{report}");
+}

@@ -1,0 +1,44 @@
+//! `weir config`: every setting as TOML, with where its value comes from.
+
+use clap::ArgMatches;
+use toml::Value;
+
+use super::{Failure, print};
+use crate::config::{Effective, Inputs, Shown};
+
+const SOURCE_COLUMN: usize = 52;
+
+pub(super) fn run(flags: &ArgMatches) -> Result<(), Failure> {
+    let loaded = Inputs::new(flags).load().map_err(Failure::Settings)?;
+    loaded.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+    let (mut text, mut last_topic) = (String::new(), None);
+    for Effective { topic, name, value, source } in loaded.effective() {
+        if topic != last_topic {
+            text += &format!("\n# {}\n", topic.as_deref().unwrap_or_default());
+            last_topic = topic;
+        }
+        let setting = match value {
+            Shown::Unset => {
+                text += &format!("# {name}\n");
+                continue;
+            }
+            Shown::Hidden => format!("# {name} = [hidden]"),
+            // A config file cannot name another.
+            Shown::One(path) if name == "config" => format!("# {name} = {}", scalar(path)),
+            Shown::One(value) => format!("{name} = {}", scalar(value)),
+            Shown::List(values) => {
+                format!("{name} = {}", Value::Array(values.into_iter().map(scalar).collect()))
+            }
+        };
+        text += &format!("{setting:SOURCE_COLUMN$}  # {source}\n");
+    }
+    print(&text).map_err(Failure::Other)
+}
+
+fn scalar(text: String) -> Value {
+    match (text.parse::<i64>(), text.parse::<bool>()) {
+        (Ok(number), _) if number.to_string() == text => number.into(),
+        (_, Ok(switch)) => switch.into(),
+        _ => text.into(),
+    }
+}

@@ -1,0 +1,167 @@
+//! Lines and tables of coloured text, fit for a terminal whatever a stranger put in them.
+
+use std::fmt::Write;
+
+use termion::{color, style};
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+const GAP: &str = "  ";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Tone {
+    Plain,
+    Faint,
+    Heading,
+    Accent,
+    Good,
+    Warning,
+    Bad,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Span {
+    text: String,
+    tone: Tone,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Line(pub Vec<Span>);
+
+impl Tone {
+    /// The only way to make a span, so no control or invisible character gets into one.
+    pub fn of(self, text: impl AsRef<str>) -> Span {
+        let visible = |c: char| if c.width().unwrap_or(0) > 0 { c } else { '\u{fffd}' };
+        Span { text: text.as_ref().chars().map(visible).collect(), tone: self }
+    }
+
+    fn begin(self, out: &mut String) {
+        let _ = match self {
+            Self::Plain => Ok(()),
+            Self::Faint => write!(out, "{}", style::Faint),
+            Self::Heading => write!(out, "{}", style::Bold),
+            Self::Accent => write!(out, "{}", color::Fg(color::Cyan)),
+            Self::Good => write!(out, "{}", color::Fg(color::Green)),
+            Self::Warning => write!(out, "{}", color::Fg(color::Yellow)),
+            Self::Bad => write!(out, "{}", color::Fg(color::Red)),
+        };
+    }
+}
+
+impl Span {
+    /// Ends in an ellipsis if it had to be cut.
+    pub fn cut_to(mut self, width: usize) -> Self {
+        if self.text.width() > width {
+            let mut used = 0;
+            self.text.retain(|c| {
+                used += c.width().unwrap_or(0);
+                used < width
+            });
+            self.text.extend((width > 0).then_some('…'));
+        }
+        self
+    }
+}
+
+impl Line {
+    pub fn render(self, mut width: usize, has_colour: bool) -> String {
+        let mut out = String::new();
+        for span in self.0 {
+            let Span { text, tone } = span.cut_to(width);
+            width = width.saturating_sub(text.width());
+            if has_colour && tone != Tone::Plain {
+                tone.begin(&mut out);
+                out.extend([&text, AsRef::<str>::as_ref(&style::Reset)]);
+            } else {
+                out.push_str(&text);
+            }
+        }
+        out.trim_end().to_owned()
+    }
+}
+
+pub(super) struct Column<'a, Row> {
+    pub title: &'static str,
+    is_figure: bool,
+    /// Columns with the highest go first when the table is too wide. 0 always stays.
+    spare: u8,
+    cell: Box<dyn Fn(&Row) -> Span + 'a>,
+}
+
+pub(super) fn word<'a, R>(
+    title: &'static str,
+    spare: u8,
+    cell: impl Fn(&R) -> Span + 'a,
+) -> Column<'a, R> {
+    Column { title, is_figure: false, spare, cell: Box::new(cell) }
+}
+
+pub(super) fn figure<'a, R>(
+    title: &'static str,
+    spare: u8,
+    cell: impl Fn(&R) -> Span + 'a,
+) -> Column<'a, R> {
+    Column { is_figure: true, ..word(title, spare, cell) }
+}
+
+/// The heading and then a line for each row.
+pub(super) fn table<Row>(columns: &[Column<'_, Row>], rows: &[Row], width: usize) -> Vec<Line> {
+    let mut filled: Vec<_> = columns
+        .iter()
+        .map(|column| {
+            let title = Tone::Heading.of(column.title);
+            let cells: Vec<_> = [title].into_iter().chain(rows.iter().map(&column.cell)).collect();
+            let widest = cells.iter().map(|cell| cell.text.width()).max().unwrap_or(0);
+            (column, widest, cells)
+        })
+        .collect();
+    while filled.iter().map(|(_, widest, _)| widest + GAP.len()).sum::<usize>() - GAP.len() > width
+        && let Some(index) = (0..filled.len()).max_by_key(|&index| filled[index].0.spare)
+        && filled[index].0.spare > 0
+    {
+        filled.remove(index);
+    }
+
+    let mut lines = vec![Line::default(); rows.len() + 1];
+    for (column, widest, cells) in filled {
+        for (line, cell) in lines.iter_mut().zip(cells) {
+            if !line.0.is_empty() {
+                line.0.push(Tone::Plain.of(GAP));
+            }
+            let padding = Tone::Plain.of(" ".repeat(widest - cell.text.width()));
+            line.0.extend(if column.is_figure { [padding, cell] } else { [cell, padding] });
+        }
+    }
+    lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_text_can_steer_the_terminal() {
+        let line = Line(vec![Tone::Plain.of("a\x1b[2J\u{9b}\r\n\u{202e}b")]);
+        assert_eq!(line.render(80, true), "a�[2J����b");
+    }
+
+    #[test]
+    fn wide_letters_are_cut_by_their_width() {
+        assert_eq!(Line(vec![Tone::Bad.of("注文係")]).render(4, false), "注…");
+    }
+
+    #[test]
+    fn a_narrow_table_drops_its_spare_columns() {
+        let column = |title, is_figure, spare| Column {
+            title,
+            is_figure,
+            spare,
+            cell: Box::new(|row: &&str| Tone::Plain.of(row)),
+        };
+        let columns =
+            [column("NAME", false, 0), column("SPARE", false, 1), column("SIZE", true, 0)];
+        let lines =
+            |width| table(&columns, &["注"], width).into_iter().map(|l| l.render(99, false));
+        assert!(lines(17).eq(["NAME  SPARE  SIZE", "注    注       注"]));
+        assert!(lines(16).eq(["NAME  SIZE", "注      注"]));
+    }
+}

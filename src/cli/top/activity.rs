@@ -1,0 +1,183 @@
+//! What happened between one status and the next.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+
+use crate::admin::status::{Broker, Connection, Status};
+use crate::metrics::Pause;
+
+/// Periods that a sparkline remembers.
+const HISTORY: usize = 24;
+
+pub(super) type History = VecDeque<f64>;
+
+/// Rates are by the second.
+#[derive(Debug, Default)]
+pub(super) struct Activity {
+    /// Its connections and brokers have moved to the fields below.
+    pub status: Status,
+    pub connections: Vec<ConnectionActivity>,
+    pub brokers: Vec<BrokerActivity>,
+    pub to_brokers: History,
+    pub to_clients: History,
+    /// As a part of what weir's threads could use.
+    pub cpu: Option<f64>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct ConnectionActivity {
+    pub now: Connection,
+    pub requests: f64,
+    pub to_broker: f64,
+    pub to_client: f64,
+    /// The part of the period that it spent paused.
+    pub paused: f64,
+    pub history: History,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct BrokerActivity {
+    pub now: Broker,
+    /// The mean over the period's prompt replies.
+    pub reply_seconds: Option<f64>,
+    pub throttled_seconds: f64,
+    /// New in this period.
+    pub errors: BTreeMap<String, u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub(super) enum Order {
+    Bytes,
+    Requests,
+    InFlight,
+    Paused,
+    Lag,
+    Client,
+}
+
+impl Activity {
+    pub fn new(mut status: Status) -> Self {
+        let connections = status.connections.drain(..);
+        let connections = connections.map(|now| ConnectionActivity { now, ..Default::default() });
+        let brokers = status.brokers.drain(..);
+        let brokers = brokers.map(|now| BrokerActivity { now, ..Default::default() }).collect();
+        Self { connections: connections.collect(), brokers, status, ..Self::default() }
+    }
+
+    pub fn advance(&mut self, mut status: Status) {
+        let seconds = status.uptime_seconds - self.status.uptime_seconds;
+        // weir was restarted, and its totals with it.
+        if seconds <= 0.0 {
+            *self = Self::new(status);
+            return;
+        }
+        let before = &self.status;
+        let (produced, fetched) = (status.bytes_to_brokers, status.bytes_to_clients);
+        remember(&mut self.to_brokers, rate(produced, before.bytes_to_brokers, seconds));
+        remember(&mut self.to_clients, rate(fetched, before.bytes_to_clients, seconds));
+        let cpu_seconds = status.cpu_seconds.zip(before.cpu_seconds).map(|(now, then)| now - then);
+        self.cpu = cpu_seconds.map(|used| used / seconds / status.threads.max(1) as f64);
+
+        let mut earlier: HashMap<_, _> =
+            self.connections.drain(..).map(|c| (c.now.id, c)).collect();
+        for now in status.connections.drain(..) {
+            let before = earlier.remove(&now.id).unwrap_or_default();
+            self.connections.push(before.followed_by(now, seconds));
+        }
+        let key = |broker: &Broker| (broker.id, broker.address.clone());
+        let mut earlier: HashMap<_, _> = self.brokers.drain(..).map(|b| (key(&b.now), b)).collect();
+        for now in status.brokers.drain(..) {
+            self.brokers.push(earlier.remove(&key(&now)).unwrap_or_default().followed_by(now));
+        }
+        self.status = status;
+    }
+
+    pub fn connections_to(&self, broker: &Broker) -> impl Iterator<Item = &ConnectionActivity> {
+        self.connections.iter().filter(|connection| connection.now.broker == broker.id)
+    }
+
+    pub fn sorted(&self, order: Order) -> Vec<&ConnectionActivity> {
+        let weight = |connection: &ConnectionActivity| match order {
+            Order::Bytes => connection.to_broker + connection.to_client,
+            Order::Requests => connection.requests,
+            Order::InFlight => connection.now.in_flight_requests as f64,
+            Order::Paused => connection.paused,
+            Order::Lag => connection.now.lag.map_or(-1.0, |lag| lag as f64),
+            Order::Client => 0.0,
+        };
+        let mut sorted: Vec<_> = self.connections.iter().collect();
+        sorted.sort_by(|a, b| {
+            let by_name = || (a.client(), a.now.broker).cmp(&(b.client(), b.now.broker));
+            // One that is stuck moves nothing, and must not sink among the idle.
+            weight(b).total_cmp(&weight(a)).then(b.paused.total_cmp(&a.paused)).then_with(by_name)
+        });
+        sorted
+    }
+}
+
+impl ConnectionActivity {
+    fn followed_by(mut self, now: Connection, seconds: f64) -> Self {
+        let before = &self.now;
+        let to_broker = rate(now.bytes_to_broker, before.bytes_to_broker, seconds);
+        let to_client = rate(now.bytes_to_client, before.bytes_to_client, seconds);
+        let requests = rate(now.requests, before.requests, seconds);
+        // A wait is added to the total only when it ends.
+        let is_stuck = !now.paused_by.is_empty() && !before.paused_by.is_empty() && requests == 0.0;
+        let waited = (now.paused_seconds - before.paused_seconds) / seconds;
+        let paused = if is_stuck { 1.0 } else { waited.clamp(0.0, 1.0) };
+        remember(&mut self.history, to_broker + to_client);
+        Self { now, requests, to_broker, to_client, paused, history: self.history }
+    }
+
+    pub fn client(&self) -> &str {
+        match self.now.client_id.as_deref() {
+            None => "(connecting)",
+            Some("") => "(no id)",
+            Some(id) => id,
+        }
+    }
+
+    /// Why it is paused, or else why it was during this period.
+    pub fn reasons(&self) -> &[String] {
+        let has_resumed = self.now.paused_by.is_empty() && self.paused > 0.0;
+        if has_resumed { &self.now.last_paused_by } else { &self.now.paused_by }
+    }
+
+    pub fn is_paused_by(&self, reasons: &[Pause]) -> bool {
+        reasons.iter().any(|reason| self.reasons().iter().any(|label| label == reason.label()))
+    }
+}
+
+impl BrokerActivity {
+    fn followed_by(self, now: Broker) -> Self {
+        let before = self.now;
+        let replies = now.prompt_replies.saturating_sub(before.prompt_replies);
+        let reply_seconds = now.prompt_reply_seconds - before.prompt_reply_seconds;
+        let new_errors = now.errors.iter().filter_map(|(name, &count)| {
+            let new = count.saturating_sub(before.errors.get(name).copied().unwrap_or(0));
+            (new > 0).then(|| (name.clone(), new))
+        });
+        Self {
+            reply_seconds: (replies > 0).then(|| reply_seconds / replies as f64),
+            throttled_seconds: now.throttled_seconds - before.throttled_seconds,
+            errors: new_errors.collect(),
+            now,
+        }
+    }
+
+    pub fn name(&self) -> String {
+        self.now
+            .id
+            .map_or_else(|| format!("seed {}", self.now.address), |id| format!("broker {id}"))
+    }
+}
+
+fn rate(now: u64, before: u64, seconds: f64) -> f64 {
+    now.saturating_sub(before) as f64 / seconds
+}
+
+fn remember(history: &mut History, value: f64) {
+    if history.len() == HISTORY {
+        history.pop_front();
+    }
+    history.push_back(value);
+}

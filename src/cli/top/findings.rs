@@ -1,0 +1,226 @@
+//! Says whether a broker, an application or weir is what holds traffic up.
+
+use std::collections::BTreeMap;
+
+use super::activity::{Activity, BrokerActivity, ConnectionActivity};
+use super::figures::{byte_rate, count, percent, time};
+use crate::admin::status::Awaited;
+use crate::metrics::Pause;
+
+const SLOW_MEAN_SECONDS: f64 = 0.5;
+const SLOW_REQUEST_SECONDS: f64 = 1.0;
+/// Longer than any client's default long poll.
+const SLOW_FETCH_SECONDS: f64 = 10.0;
+/// The part of a period that a connection must spend paused to be worth a line.
+const OFTEN: f64 = 0.25;
+/// A broker that answers one connection this often is working: the client's own queue is the wait.
+const BRISK_REQUESTS: f64 = 10.0;
+const BUSY_CPU: f64 = 0.9;
+
+const BACKPRESSURE: [Pause; 4] =
+    [Pause::RequestsInFlight, Pause::BytesInFlight, Pause::ProduceBudget, Pause::BrokerNotReading];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Culprit {
+    Broker,
+    Application,
+    Weir,
+    /// weir, doing as it was told.
+    Limit,
+}
+
+pub(super) type Finding = (Culprit, String);
+
+pub(super) fn findings(activity: &Activity) -> Vec<Finding> {
+    let brokers = activity.brokers.iter().flat_map(|broker| of_broker(broker, activity));
+    let mut findings: Vec<_> = brokers.map(|text| (Culprit::Broker, text)).collect();
+
+    let mut clients = BTreeMap::<_, Vec<_>>::new();
+    for connection in &activity.connections {
+        clients.entry(connection.client()).or_default().push(connection);
+    }
+    for (client, connections) in clients {
+        findings.extend(of_client(client, &connections, activity));
+    }
+    findings.extend(of_weir(activity).map(|text| (Culprit::Weir, text)));
+    findings.sort_by_key(|&(culprit, _)| culprit as u8);
+    findings
+}
+
+/// The oldest request that the broker should have answered by now, if it is to blame for that.
+pub(super) fn longest_wait<'a>(
+    broker: &BrokerActivity,
+    activity: &'a Activity,
+) -> Option<&'a Awaited> {
+    let blameless = activity.connections_to(&broker.now).filter(|c| !causes_own_wait(c));
+    let is_due = |request: &&Awaited| {
+        !request.may_park || (request.api == "Fetch" && request.seconds >= SLOW_FETCH_SECONDS)
+    };
+    let requests = blameless.filter_map(|connection| connection.now.oldest_request.as_ref());
+    requests.filter(is_due).max_by(|a, b| a.seconds.total_cmp(&b.seconds))
+}
+
+fn of_broker(broker: &BrokerActivity, activity: &Activity) -> Vec<String> {
+    let name = broker.name();
+    let mut found = Vec::new();
+    if let Some(failure) = broker.now.failure.as_ref().filter(|_| broker.now.health != "left") {
+        found.push(format!("{name} is unreachable: {failure}"));
+    }
+    let is_mean_fair = !activity.connections_to(&broker.now).any(causes_own_wait);
+    let mean = broker.reply_seconds.filter(|&mean| mean >= SLOW_MEAN_SECONDS && is_mean_fair);
+    let oldest = longest_wait(broker, activity).filter(|one| one.seconds >= SLOW_REQUEST_SECONDS);
+    if let Some(Awaited { api, seconds, .. }) = oldest {
+        found.push(format!("{name} is slow: it has not answered a {api} for {}", time(*seconds)));
+    } else if let Some(mean) = mean {
+        found.push(format!("{name} is slow: its replies take {}", time(mean)));
+    }
+    if broker.throttled_seconds > 0.0 {
+        found.push(format!("{name} is throttling clients: raise their quotas there"));
+    }
+    if let Some((error, times)) = broker.errors.iter().max_by_key(|&(_, times)| times) {
+        found.push(format!("{name} answers with errors: {times} of {error}"));
+    }
+    found
+}
+
+fn of_client(
+    client: &str,
+    connections: &[&ConnectionActivity],
+    activity: &Activity,
+) -> Vec<Finding> {
+    let any = |test: fn(&ConnectionActivity) -> bool| connections.iter().any(|c| test(c));
+    let sent: f64 = connections.iter().map(|connection| connection.to_broker).sum();
+    let received: f64 = connections.iter().map(|connection| connection.to_client).sum();
+    let mut found = Vec::new();
+    if any(|connection| is_not_reading(connection) && connection.paused >= OFTEN) {
+        found.push((Culprit::Application, format!("{client} is not reading its replies")));
+    }
+    // A reply that fits the socket's buffer pauses nothing, however long it lies there.
+    let idle = connections.iter().filter(|c| {
+        c.requests == 0.0 && c.now.in_flight_requests == 0 && c.now.paused_by.is_empty()
+    });
+    if let lag @ 1.. = idle.filter_map(|c| c.now.lag).fold(0, u64::saturating_add) {
+        let text = format!("{client} is not fetching, with {} records waiting", count(lag as f64));
+        found.push((Culprit::Application, text));
+    }
+    if any(is_flooding) {
+        let all = activity.to_brokers.back().map_or(sent, |all| all.max(sent));
+        let (rate, share) = (byte_rate(sent), percent(sent / all));
+        let text = format!(
+            "{client} sends faster than the brokers take it: {rate}, {share} of all that is sent"
+        );
+        found.push((Culprit::Application, text));
+    }
+    if any(|connection| connection.is_paused_by(&[Pause::RateLimit])) {
+        let rate = byte_rate(sent.max(received));
+        found.push((Culprit::Limit, format!("{client} is held to its rate limit, at {rate}")));
+    }
+    if any(|connection| connection.is_paused_by(&[Pause::ConnectionLimit])) {
+        found.push((Culprit::Limit, format!("{client} is over its connection limit")));
+    }
+    found
+}
+
+fn of_weir(activity: &Activity) -> impl Iterator<Item = String> {
+    let waits_for = |reason| {
+        activity.connections.iter().any(|c| c.paused >= OFTEN && c.is_paused_by(&[reason]))
+    };
+    let is_busy = activity.cpu.is_some_and(|cpu| cpu >= BUSY_CPU);
+    let lines = [
+        (is_busy, "weir's threads are fully busy: give it more CPU, and raise --threads"),
+        (waits_for(Pause::Memory), "connections wait for memory: raise --buffer-memory"),
+    ];
+    let found = lines.into_iter().filter(|&(holds, _)| holds).map(|(_, text)| text.to_owned());
+    let reason = activity.status.not_ready_reason.as_ref();
+    let is_explained = activity.brokers.iter().any(|broker| broker.now.failure.is_some());
+    found.chain(reason.filter(|_| !is_explained).map(|why| format!("not ready: {why}")))
+}
+
+fn is_not_reading(connection: &ConnectionActivity) -> bool {
+    connection.is_paused_by(&[Pause::ClientNotReading])
+}
+
+fn is_flooding(connection: &ConnectionActivity) -> bool {
+    connection.paused >= OFTEN
+        && connection.requests >= BRISK_REQUESTS
+        && connection.is_paused_by(&BACKPRESSURE)
+}
+
+fn causes_own_wait(connection: &ConnectionActivity) -> bool {
+    is_not_reading(connection) || is_flooding(connection)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::admin::status::{Broker, Connection, Status};
+
+    /// The findings for one connection to broker 1, over one second.
+    fn found(change: impl Fn(&mut Status, u64)) -> Vec<Finding> {
+        let [before, after] = [1, 2].map(|second| {
+            let (client_id, broker) = (Some("app".to_owned()), Some(1));
+            let mut status = Status {
+                uptime_seconds: second as f64,
+                brokers: vec![Broker { id: broker, ..Broker::default() }],
+                connections: vec![Connection { client_id, broker, ..Connection::default() }],
+                ..Status::default()
+            };
+            change(&mut status, second);
+            status
+        });
+        let mut activity = Activity::new(before);
+        activity.advance(after);
+        findings(&activity)
+    }
+
+    fn culprits(change: impl Fn(&mut Status, u64)) -> Vec<Culprit> {
+        found(change).into_iter().map(|(culprit, _)| culprit).collect()
+    }
+
+    fn awaited(api: &str, seconds: f64) -> Option<Awaited> {
+        Some(Awaited { api: api.to_owned(), seconds, may_park: api != "Produce" })
+    }
+
+    #[test]
+    fn a_long_poll_or_a_rebalance_is_no_slow_broker() {
+        for (api, seconds, is_slow) in
+            [("Fetch", 5.0, false), ("JoinGroup", 200.0, false), ("Fetch", 20.0, true)]
+        {
+            let found = found(|s, _| s.connections[0].oldest_request = awaited(api, seconds));
+            assert_eq!(found.len(), usize::from(is_slow), "{api}");
+        }
+    }
+
+    #[test]
+    fn a_full_pipeline_is_the_brokers_fault_only_if_it_moves_slowly() {
+        for (requests, culprit) in [(2, Culprit::Broker), (500, Culprit::Application)] {
+            let found = culprits(|status, second| {
+                let connection = &mut status.connections[0];
+                connection.requests = requests * second;
+                connection.paused_seconds = 0.9 * second as f64;
+                connection.last_paused_by = vec!["bytes_in_flight".into()];
+                connection.oldest_request = awaited("Produce", 2.0);
+            });
+            assert_eq!(found, [culprit]);
+        }
+    }
+
+    #[test]
+    fn a_reply_that_is_not_being_read_is_not_the_brokers_fault() {
+        let found = culprits(|status, _| {
+            status.connections[0].paused_by = vec!["client_not_reading".into()];
+            status.connections[0].oldest_request = awaited("Produce", 30.0);
+        });
+        assert_eq!(found, [Culprit::Application]);
+    }
+
+    #[test]
+    fn weir_owns_up_to_a_lack_of_cpu() {
+        for (threads, expected) in [(1, &[Culprit::Weir][..]), (2, &[])] {
+            let found = culprits(|status, second| {
+                (status.threads, status.cpu_seconds) = (threads, Some(second as f64));
+            });
+            assert_eq!(found, expected);
+        }
+    }
+}
