@@ -46,7 +46,7 @@ pub(super) fn poll_read_tcp(
 pub(super) fn write(stream: &mut Stream, bytes: &[u8], cx: &mut Context<'_>) -> io::Result<usize> {
     let tcp = match stream {
         Stream::Plain(tcp) => tcp,
-        Stream::Tls(stream) => return tls::encrypt(stream, bytes).map(|()| bytes.len()),
+        Stream::Tls(stream) => return tls::encrypt(stream, bytes, cx).map(|()| bytes.len()),
     };
     let mut written = 0;
     while written < bytes.len() {

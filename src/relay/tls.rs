@@ -2,9 +2,11 @@
 
 use std::cell::RefCell;
 use std::io::{self, Read, Write};
+use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use rustls::ConnectionCommon;
+use tokio::io::AsyncWrite;
 use tokio::net::TcpStream;
 use tokio_rustls::TlsStream;
 
@@ -13,6 +15,9 @@ use super::socket::poll_read_tcp;
 /// A read may complete a record of this size that began in an earlier one.
 const LONGEST_RECORD: usize = 18 * 1024;
 const CIPHERTEXT_BYTES: usize = 128 * 1024;
+/// rustls allocates each record. glibc hands memory back to the kernel once 128 KiB is free, and
+/// faulting it in again costs more than encrypting does.
+const ENCRYPTED_AT_ONCE: usize = 96 * 1024;
 
 thread_local! {
     static CIPHERTEXT: RefCell<Box<[u8]>> = RefCell::new(vec![0; CIPHERTEXT_BYTES].into());
@@ -36,16 +41,28 @@ pub(super) fn poll_read(
     }
 }
 
-/// Queues all of `bytes`. The lane bounds that, by writing nothing more until it is flushed.
-pub(super) fn encrypt(stream: &mut TlsStream<TcpStream>, bytes: &[u8]) -> io::Result<()> {
+/// Takes all of `bytes`, and queues what the socket does not. The lane bounds that, by writing
+/// nothing more until it is flushed.
+pub(super) fn encrypt(
+    stream: &mut TlsStream<TcpStream>,
+    bytes: &[u8],
+    cx: &mut Context<'_>,
+) -> io::Result<()> {
     fn queue<Data>(tls: &mut ConnectionCommon<Data>, bytes: &[u8]) -> io::Result<()> {
         tls.set_buffer_limit(None);
         tls.writer().write_all(bytes)
     }
-    match stream {
-        TlsStream::Client(stream) => queue(stream.get_mut().1, bytes),
-        TlsStream::Server(stream) => queue(stream.get_mut().1, bytes),
+    for (index, piece) in bytes.chunks(ENCRYPTED_AT_ONCE).enumerate() {
+        if index > 0 {
+            // If the socket is full, the rest queues behind.
+            let _ = Pin::new(&mut *stream).poll_flush(cx)?;
+        }
+        match stream {
+            TlsStream::Client(stream) => queue(stream.get_mut().1, piece)?,
+            TlsStream::Server(stream) => queue(stream.get_mut().1, piece)?,
+        }
     }
+    Ok(())
 }
 
 fn poll_decrypt<Data>(
