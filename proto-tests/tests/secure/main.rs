@@ -3,6 +3,7 @@
 
 mod kafka {
     mod access;
+    mod check;
     mod expiry;
     mod key_forms;
     mod refusals;

@@ -64,7 +64,7 @@ fn of_broker(broker: &BrokerActivity, activity: &Activity) -> Vec<String> {
     let name = broker.name();
     let mut found = Vec::new();
     if let Some(failure) = broker.now.failure.as_ref().filter(|_| broker.now.health != "left") {
-        found.push(format!("{name} is unreachable: {failure}"));
+        found.push(format!("{name}: {failure}"));
     }
     let is_mean_fair = !activity.connections_to(&broker.now).any(causes_own_wait);
     let mean = broker.reply_seconds.filter(|&mean| mean >= SLOW_MEAN_SECONDS && is_mean_fair);
