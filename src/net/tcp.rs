@@ -1,11 +1,12 @@
 //! Plain sockets.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
+use std::os::fd::AsFd;
 use std::time::Duration;
 
 use socket2::{SockRef, TcpKeepalive};
-use tokio::net::{TcpStream, lookup_host};
+use tokio::net::{TcpSocket, TcpStream, lookup_host};
 
 use super::race::first_success;
 use crate::address::HostPort;
@@ -22,9 +23,30 @@ pub(crate) async fn connect(address: &HostPort) -> io::Result<TcpStream> {
 }
 
 async fn connect_to_any(addresses: Vec<SocketAddr>) -> io::Result<TcpStream> {
-    let socket = first_success(addresses.into_iter().map(TcpStream::connect)).await;
+    let socket = first_success(addresses.into_iter().map(connect_to)).await;
     let no_address = || io::Error::other("its name has no address");
     socket.inspect(configure).map_err(|mut errors| errors.pop().unwrap_or_else(no_address))
+}
+
+async fn connect_to(address: SocketAddr) -> io::Result<TcpStream> {
+    socket_for(address)?.connect(address).await
+}
+
+/// A socket to connect to `address`, or to listen on it.
+pub(crate) fn socket_for(address: SocketAddr) -> io::Result<TcpSocket> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    skip_pacing_on_loopback(&socket, address.ip());
+    Ok(socket)
+}
+
+/// Loopback has no congestion to control, but where BBR is the system's default it still sets a
+/// timer for every burst, which can be a third of the cost of a large frame. Reno sets none, and
+/// any process may choose it.
+pub(crate) fn skip_pacing_on_loopback(socket: &impl AsFd, peer: IpAddr) {
+    if peer.to_canonical().is_loopback() {
+        #[cfg(target_os = "linux")]
+        let _ = SockRef::from(socket).set_tcp_congestion(b"reno");
+    }
 }
 
 pub(crate) fn configure(socket: &TcpStream) {
@@ -44,9 +66,18 @@ pub(crate) fn cap_buffers(socket: &TcpStream, bytes: usize) {
 
 #[cfg(test)]
 mod tests {
-    use tokio::net::{TcpListener, TcpSocket};
+    use tokio::net::TcpListener;
 
     use super::*;
+
+    #[cfg(target_os = "linux")]
+    #[tokio::test]
+    async fn only_loopback_leaves_the_systems_congestion_control() {
+        let algorithm = |socket: TcpSocket| SockRef::from(&socket).tcp_congestion().unwrap();
+        let for_address = |address: &str| algorithm(socket_for(address.parse().unwrap()).unwrap());
+        assert!(for_address("127.0.0.1:1").starts_with(b"reno"));
+        assert_eq!(for_address("0.0.0.0:1"), algorithm(TcpSocket::new_v4().unwrap()));
+    }
 
     #[tokio::test]
     async fn every_answer_for_a_name_is_tried() {

@@ -38,7 +38,7 @@ pub(super) struct Work(usize);
 
 impl Work {
     const PER_STEP: usize = 16 * 1024;
-    const PER_TURN: usize = 512 * 1024;
+    const PER_TURN: usize = 1024 * 1024;
 
     pub fn add(&mut self, bytes: usize) {
         self.0 += Self::PER_STEP + bytes;
@@ -93,9 +93,18 @@ pub(super) struct Lane {
     unconsumed: Buffer,
     output: Output,
     has_ended: bool,
-    was_splicing: bool,
+    pace: Pace,
     /// Against the memory limit.
     charged: usize,
+}
+
+/// What the last bytes suggest about the next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Pace {
+    Copying,
+    Splicing,
+    /// Only a few bytes have come since a large body.
+    AwaitingHead,
 }
 
 impl Lane {
@@ -106,13 +115,13 @@ impl Lane {
             unconsumed: Buffer::default(),
             output: Output::default(),
             has_ended: false,
-            was_splicing: false,
+            pace: Pace::Copying,
             charged: 0,
         }
     }
 
     pub fn is_flushed(&self) -> bool {
-        self.output.memory() == 0
+        self.output.is_flushed()
     }
 
     pub fn has_ended(&self) -> bool {
@@ -168,40 +177,64 @@ impl Lane {
         if !link.session.gate(self.from).is_open() {
             return Ok(Break(Rest::AtGate));
         }
-        let limit = match link.session.shared().memory.headroom() {
-            Headroom::Ample(limit) => limit,
-            Headroom::Tight => link.session.opaque(self.from).clamp(LEAST_READ, READ_WHEN_TIGHT),
-            Headroom::None => LEAST_READ,
-        };
-        self.splice(limit, link).unwrap_or_else(|| self.copy(limit, link))
+        let opaque = link.session.opaque(self.from);
+        match link.session.shared().memory.headroom() {
+            Headroom::Ample(limit) => {
+                self.splice(limit, link).unwrap_or_else(|| self.copy(limit, link))
+            }
+            _ if opaque > LEAST_READ && self.is_direct(link) => self.copy_what_fits(opaque, link),
+            Headroom::Tight => self.copy(opaque.clamp(LEAST_READ, READ_WHEN_TIGHT), link),
+            Headroom::None => self.copy(LEAST_READ, link),
+        }
+    }
+
+    /// Whether opaque bytes leave just as they come.
+    fn is_direct(&self, link: &Link<'_, '_>) -> bool {
+        matches!((&*link.source, &*link.sink), (Stream::Plain(_), Stream::Plain(_)))
+            && self.output.sink == Sink::Open
+    }
+
+    /// Takes from the source only what the sink has accepted, which needs no memory at all.
+    fn copy_what_fits(&mut self, opaque: usize, link: &mut Link<'_, '_>) -> Flow {
+        SCRATCH.with_borrow_mut(|scratch| {
+            let window = &mut scratch[..opaque.min(SCRATCH_BYTES)];
+            let length = match arrived(socket::poll_peek(link.source.tcp(), window, link.cx))? {
+                Continue(length) => length,
+                Break(rest) => return Ok(Break(rest)),
+            };
+            let taken = self.output.offer(&window[..length], link);
+            // They have gone out, so reading them again later would send them twice.
+            socket::discard(link.source.tcp(), &mut window[..taken])
+                .map_err(|_| Event::SourceEnded { is_reset: true })?;
+            self.note_bypass(taken, link);
+            Ok(Continue(()))
+        })
+    }
+
+    fn note_bypass(&mut self, length: usize, link: &mut Link<'_, '_>) {
+        link.work.add(length);
+        link.session.bypass(self.from, length, link.now);
+        // The end of a frame may close the gate or free the way for a local reply.
+        self.stop = Stop::Again;
     }
 
     /// Moves opaque bytes from socket to socket inside the kernel, if that can be done and pays.
     fn splice(&mut self, limit: usize, link: &mut Link<'_, '_>) -> Option<Flow> {
         let opaque = link.session.opaque(self.from);
-        let least = if self.was_splicing { READ_AFTER_SPLICE } else { SPLICE_FROM };
-        let (Stream::Plain(source), Stream::Plain(_)) = (&*link.source, &*link.sink) else {
-            return None;
-        };
-        if opaque < least || limit < splice::PIPE_BYTES || self.output.sink != Sink::Open {
+        let least = if self.pace == Pace::Splicing { READ_AFTER_SPLICE } else { SPLICE_FROM };
+        if opaque < least || limit < splice::PIPE_BYTES || !self.is_direct(link) {
             return None;
         }
         let mut pipe = Pipe::take(link.now)?;
-        self.was_splicing = true;
-        let filled = pipe.poll_fill(source, opaque, link.cx);
+        self.pace = Pace::Splicing;
+        let filled = pipe.poll_fill(link.source.tcp(), opaque.min(limit), link.cx);
         self.output.pipe = pipe.keep_if_filled();
-        Some(arrived(filled).map(|flow| {
-            flow.map_continue(|length| {
-                link.work.add(length);
-                link.session.bypass(self.from, length, link.now);
-                // The end of a frame may close the gate or free the way for a local reply.
-                self.stop = Stop::Again;
-            })
-        }))
+        Some(arrived(filled).map(|flow| flow.map_continue(|length| self.note_bypass(length, link))))
     }
 
     fn copy(&mut self, limit: usize, link: &mut Link<'_, '_>) -> Flow {
-        let expects_head = self.was_splicing && link.session.opaque(self.from) < READ_AFTER_SPLICE;
+        let expects_head =
+            self.pace != Pace::Copying && link.session.opaque(self.from) < READ_AFTER_SPLICE;
         let limit = if expects_head { READ_AFTER_SPLICE } else { limit };
         SCRATCH.with_borrow_mut(|scratch| {
             let carried =
@@ -213,7 +246,8 @@ impl Lane {
                 Break(rest) => return Ok(Break(rest)),
             };
             link.work.add(length);
-            self.was_splicing = false;
+            self.pace =
+                if expects_head && length < limit { Pace::AwaitingHead } else { Pace::Copying };
             let Some(carried) = carried else {
                 self.unconsumed.append(&scratch[..length]);
                 return self.pass_unconsumed(link);

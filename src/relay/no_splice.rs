@@ -16,6 +16,10 @@ impl Pipe {
         None
     }
 
+    pub fn memory(&self) -> usize {
+        match *self {}
+    }
+
     pub fn keep_if_filled(self) -> Option<Self> {
         match self {}
     }

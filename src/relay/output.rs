@@ -5,7 +5,7 @@ use std::io;
 use super::buffer::Buffer;
 use super::lane::Link;
 use super::socket;
-use super::splice::{self, Pipe};
+use super::splice::Pipe;
 use crate::net::Stream;
 
 #[derive(Debug, Default)]
@@ -14,6 +14,8 @@ pub(super) struct Output {
     pub pipe: Option<Pipe>,
     /// Bytes in the sink's TLS buffer, at most.
     encrypted: usize,
+    /// The sink refused bytes that are still in the source.
+    awaits_room: bool,
     pub sink: Sink,
 }
 
@@ -27,7 +29,7 @@ pub(super) enum Sink {
 
 impl Output {
     pub fn memory(&self) -> usize {
-        let pipe = if self.pipe.is_some() { splice::PIPE_BYTES } else { 0 };
+        let pipe = self.pipe.as_ref().map_or(0, Pipe::memory);
         self.unwritten.capacity() + pipe + self.encrypted
     }
 
@@ -42,15 +44,28 @@ impl Output {
         }
     }
 
+    /// Writes what a plaintext sink takes, keeps nothing, and returns how much that was.
+    pub fn offer(&mut self, bytes: &[u8], link: &mut Link<'_, '_>) -> usize {
+        let written = socket::write(link.sink, bytes, link.cx).inspect_err(|_| self.fail());
+        self.awaits_room = written.as_ref().is_ok_and(|&written| written < bytes.len());
+        written.unwrap_or(0)
+    }
+
+    pub fn is_flushed(&self) -> bool {
+        self.memory() == 0 && !self.awaits_room
+    }
+
     pub fn flush(&mut self, link: &mut Link<'_, '_>) {
-        if self.memory() > 0 && self.try_flush(link).is_err() {
+        if !self.is_flushed() && self.try_flush(link).is_err() {
             self.fail();
         }
     }
 
     fn try_flush(&mut self, link: &mut Link<'_, '_>) -> io::Result<()> {
         let mut written = 0;
-        if let Some(mut pipe) = self.pipe.take() {
+        if self.awaits_room {
+            self.awaits_room = link.sink.tcp().poll_write_ready(link.cx)?.is_pending();
+        } else if let Some(mut pipe) = self.pipe.take() {
             written = pipe.drain(link.sink.tcp(), link.cx)?;
             self.pipe = pipe.keep_if_filled();
         } else if !self.unwritten.is_empty() {

@@ -41,6 +41,20 @@ pub(super) fn poll_read_tcp(
     Poll::Ready(Ok(buffer.filled().len()))
 }
 
+/// Copies bytes and leaves them in the socket.
+pub(super) fn poll_peek(
+    tcp: &TcpStream,
+    into: &mut [u8],
+    cx: &mut Context<'_>,
+) -> Poll<io::Result<usize>> {
+    tcp.poll_peek(cx, &mut ReadBuf::new(into))
+}
+
+/// Takes bytes that were peeked at out of the socket, as many as `scratch` holds.
+pub(super) fn discard(tcp: &TcpStream, scratch: &mut [u8]) -> io::Result<()> {
+    std::io::Read::read_exact(&mut &*socket2::SockRef::from(tcp), scratch)
+}
+
 /// Returns how much was taken. If that is not all, the task is woken when there is room.
 /// TLS takes everything, and holds it until [`poll_flush`].
 pub(super) fn write(stream: &mut Stream, bytes: &[u8], cx: &mut Context<'_>) -> io::Result<usize> {

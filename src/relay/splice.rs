@@ -10,8 +10,10 @@ use rustix::pipe::{PipeFlags, SpliceFlags, fcntl_setpipe_size, pipe_with, splice
 use tokio::io::Interest;
 use tokio::net::TcpStream;
 
-/// Larger pipes gain little, and those of stalled readers pin the kernel's TCP memory.
+/// Larger pipes gain little, and use up the user's allowance of pipe pages.
 pub(super) const PIPE_BYTES: usize = 256 * 1024;
+/// A pipe's size counts pages, and a socket's pages are large, so it can hold more than its size.
+const LARGEST_FILL: usize = 1024 * 1024;
 /// After descriptors or pipe memory have run out.
 const COPY_INSTEAD_FOR: Duration = Duration::from_secs(1);
 
@@ -45,6 +47,10 @@ impl Pipe {
         Ok(Self { reader, writer, filled: 0 })
     }
 
+    pub fn memory(&self) -> usize {
+        self.filled.max(PIPE_BYTES)
+    }
+
     /// Gives an empty pipe back to the thread.
     pub fn keep_if_filled(self) -> Option<Self> {
         if self.filled > 0 {
@@ -61,7 +67,7 @@ impl Pipe {
         most: usize,
         cx: &mut Context<'_>,
     ) -> Poll<io::Result<usize>> {
-        let most = most.min(PIPE_BYTES);
+        let most = most.min(LARGEST_FILL);
         loop {
             ready!(source.poll_read_ready(cx))?;
             let fill =

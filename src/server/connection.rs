@@ -45,6 +45,9 @@ impl Server {
     ) -> Result<Box<Relay>, Close> {
         let waker = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
         let seen = self.shared.metrics.register(peer, port, waker);
+        if self.listen.ip().is_unspecified() {
+            tcp::skip_pacing_on_loopback(&socket, peer.ip());
+        }
         let client = self.acceptor.accept(socket).await;
         let client = client
             .map_err(|error| {

@@ -9,11 +9,12 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use rustix::io::Errno;
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::net::TcpListener;
 use tokio::time::sleep;
 
 use super::Server;
 use crate::metrics::CloseReason;
+use crate::net::tcp;
 use crate::session::Close;
 
 const BACKLOG: u32 = 4096;
@@ -22,7 +23,7 @@ const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 
 pub(super) fn bind(address: SocketAddr, flag: &str) -> Result<TcpListener> {
     let listen = || {
-        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        let socket = tcp::socket_for(address)?;
         socket.set_reuseaddr(true)?;
         socket.bind(address)?;
         socket.listen(BACKLOG)
