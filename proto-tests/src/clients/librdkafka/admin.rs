@@ -29,11 +29,15 @@ impl Admin {
 
     /// Returns once every leader serves: acks=0 records that arrive sooner are dropped.
     pub fn create_topic(&self, topic: &str) {
+        self.create_topic_of(topic, PARTITIONS);
+    }
+
+    pub fn create_topic_of(&self, topic: &str, partitions: i32) {
         let replicas = self.metadata().brokers().len().min(3) as i32;
-        let new = NewTopic::new(topic, PARTITIONS, TopicReplication::Fixed(replicas));
+        let new = NewTopic::new(topic, partitions, TopicReplication::Fixed(replicas));
         only(self.client.create_topics([&new], &self.options));
         wait_until("the topic to appear", || self.partition_count(topic).is_some());
-        for partition in 0..PARTITIONS {
+        for partition in 0..partitions {
             wait_until("the partition's leader to serve", || {
                 self.client
                     .inner()
