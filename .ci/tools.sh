@@ -12,6 +12,8 @@ install_tools() {
   compose version 2>/dev/null || from_conda_forge docker-compose
   command -v actionlint >/dev/null || from_conda_forge actionlint
   command -v kubernetes-validate >/dev/null || from_pypi kubernetes-validate
+  ruff --version 2>/dev/null || from_conda_forge ruff
+  go version 2>/dev/null || from_conda_forge go
 }
 
 # Compose comes as a program of its own or as a plugin of docker.

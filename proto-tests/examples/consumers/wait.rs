@@ -1,0 +1,140 @@
+//! What shorter waits gain, and what they cost.
+
+use std::iter::repeat_n;
+use std::net::SocketAddr;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+
+use crate::readers::{Job, PARTITIONS, Reader};
+use crate::report::{self, number};
+use crate::rig::{Rig, weir};
+
+const RECORDS: usize = 8000;
+const RECORD_BYTES: usize = 1000;
+const WORK_MILLIS: u64 = 5;
+const SETTLE: Duration = Duration::from_secs(6);
+const WINDOW: Duration = Duration::from_secs(20);
+
+fn create_busy(rig: &Rig) -> Result<()> {
+    rig.create_topic("busy", PARTITIONS)?;
+    rig.write("busy", repeat_n(0, RECORDS), RECORD_BYTES)
+}
+
+fn job(bootstrap: SocketAddr, work_millis: u64) -> Job<'static> {
+    Job {
+        bootstrap,
+        client_id: "reader",
+        topic: "busy",
+        records: RECORDS,
+        work_millis,
+        pauses: false,
+    }
+}
+
+pub fn stall(rig: &Rig) -> Result<()> {
+    compare(rig, Reader::all()?.into_iter().map(|reader| (reader, WORK_MILLIS)))
+}
+
+/// aiokafka and sarama leave a partition out only when the application is slower than this one.
+pub fn slow_stall(rig: &Rig) -> Result<()> {
+    let readers = [
+        (Reader::kafka_python_without_crc32c()?, WORK_MILLIS),
+        (Reader::python("aiokafka")?, 60),
+        (Reader::sarama()?, 250),
+    ];
+    compare(rig, readers)
+}
+
+fn compare(rig: &Rig, readers: impl IntoIterator<Item = (Reader, u64)>) -> Result<()> {
+    let proxy = weir(rig.addr(), "");
+    create_busy(rig)?;
+    let columns = ["Client", "Work a poll, ms", "Direct, s", "weir, s", "Times as fast"];
+    report::head("One busy partition among four", &columns);
+    for (reader, work) in readers {
+        let routes = [rig.addr(), proxy.addr()];
+        let times = rig.rounds(&routes, |&addr| Ok([reader.seconds(&job(addr, work))?]))?;
+        let ([direct], [weir]) = (&times[0], &times[1]);
+        let (name, gain) = (reader.name.to_owned(), direct.over(weir));
+        report::row(&[name, work.to_string(), direct.cell(), weir.cell(), gain.cell()]);
+    }
+    Ok(())
+}
+
+pub fn cut(rig: &Rig) -> Result<()> {
+    let reader = Reader::python("kafka-python")?;
+    create_busy(rig)?;
+    let settings = [(50, 5), (90, 5), (100, 20), (100, 5), (100, 1)];
+    let results = rig.rounds(&settings, |(cut, floor)| {
+        let proxy =
+            weir(rig.addr(), &format!("--fetch-wait-cut {cut} --fetch-wait-floor {floor}ms"));
+        let seconds = reader.seconds(&job(proxy.addr(), WORK_MILLIS))?;
+        Ok([seconds, proxy.metric("weir_requests_total", &[("api", "Fetch")])])
+    })?;
+    report::head("kafka-python, by the cut", &["Cut, %", "Floor, ms", "Seconds", "Fetches"]);
+    for ((cut, floor), [seconds, fetches]) in settings.iter().zip(results) {
+        report::row(&[cut.to_string(), floor.to_string(), seconds.cell(), fetches.cell()]);
+    }
+    Ok(())
+}
+
+/// All clients run at once on both routes, so that they see the same records at the same times.
+pub fn pace(rig: &Rig) -> Result<()> {
+    let (readers, proxy) = (Reader::all()?, weir(rig.tap.addr, ""));
+    create_busy(rig)?;
+    rig.create_topic("idle", PARTITIONS)?;
+    rig.create_topic("trickle", PARTITIONS)?;
+    let title = format!("Fetches in {WINDOW:?}, once settled");
+    report::head(&title, &["Consumer", "Client", "Direct", "weir", "weir ÷ direct"]);
+    for (state, topic) in [("Idle", "idle"), ("Paused", "busy"), ("Caught up", "trickle")] {
+        let ids = |reader: &Reader| {
+            ["direct", "weir"]
+                .map(|route| format!("{topic}-{route}-{}", reader.name).replace(' ', "-"))
+        };
+        let mut running = Vec::new();
+        for reader in &readers {
+            for (client_id, bootstrap) in ids(reader).iter().zip([rig.tap.addr, proxy.addr()]) {
+                let pauses = topic == "busy";
+                let job = Job {
+                    client_id,
+                    topic,
+                    pauses,
+                    records: 1 << 30,
+                    ..job(bootstrap, WORK_MILLIS)
+                };
+                running.push(reader.spawn(&job)?);
+            }
+        }
+        let mut unheard: Vec<_> = readers.iter().flat_map(ids).collect();
+        while !unheard.is_empty() {
+            trickle(rig, Duration::from_secs(1))?;
+            unheard.retain(|id| rig.tap.take(id).fetches == 0);
+            ensure!(running.iter_mut().all(|one| one.exit_status().is_none()), "a reader failed");
+        }
+        trickle(rig, SETTLE)?;
+        let count = || readers.iter().map(|reader| ids(reader).map(|id| rig.tap.take(&id).fetches));
+        count().for_each(drop);
+        trickle(rig, WINDOW)?;
+        for (reader, [direct, weir]) in readers.iter().zip(count().collect::<Vec<_>>()) {
+            let ratio = number(weir as f64 / direct as f64);
+            report::row(&[
+                state.into(),
+                reader.name.into(),
+                direct.to_string(),
+                weir.to_string(),
+                ratio,
+            ]);
+        }
+    }
+    Ok(())
+}
+
+/// About ten records a second.
+fn trickle(rig: &Rig, time: Duration) -> Result<()> {
+    let started = Instant::now();
+    while started.elapsed() < time {
+        rig.write("trickle", [0], RECORD_BYTES)?;
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    Ok(())
+}
