@@ -3,6 +3,7 @@
 mod addresses;
 mod bypass;
 mod faults;
+mod fetch_tuning;
 mod java;
 mod librdkafka;
 mod older_kafka;
