@@ -21,7 +21,6 @@ pub(super) fn run(flags: &ArgMatches) -> Result<(), Failure> {
     let (_flush_on_exit, set_log_level) = log::start(&loaded.settings.log);
     loaded.warnings.iter().for_each(|warning| warn!("{warning}"));
 
-    keep_freed_memory_at_hand();
     block_on(loaded.settings.server.threads, async {
         let server = Server::new(&loaded.settings).map_err(Failure::Settings)?;
         let reloader = Reloader::new(inputs, loaded, set_log_level).map_err(Failure::Other)?;
@@ -52,10 +51,4 @@ fn runtime(threads: Option<u16>) -> io::Result<Runtime> {
         }
     };
     builder.max_blocking_threads(MOST_BLOCKING_THREADS).thread_name("weir").enable_all().build()
-}
-
-/// glibc returns freed memory to the kernel from 128 KiB, so each burst of TLS records would fault
-/// its pages in anew. Freeing one larger block raises that threshold to twice the block's size.
-fn keep_freed_memory_at_hand() {
-    drop(std::hint::black_box(Vec::<u8>::with_capacity(1024 * 1024)));
 }

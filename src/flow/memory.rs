@@ -6,6 +6,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::Budget;
 
+/// Once several peers are slow, smaller reads leave room for more of them.
+const MODEST_READ: usize = 256 * 1024;
+
 /// How much room is left for bytes that a peer might not take at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Headroom {
@@ -53,7 +56,8 @@ impl Memory {
 
     pub fn headroom(&self) -> Headroom {
         match self.streaming.load(Relaxed) {
-            used if used < self.limit / 4 => Headroom::Ample(self.limit / 16),
+            used if used < self.limit / 16 => Headroom::Ample(self.limit / 16),
+            used if used < self.limit / 4 => Headroom::Ample(MODEST_READ.min(self.limit / 16)),
             used if used < self.limit / 8 * 3 => Headroom::Tight,
             _ => Headroom::None,
         }

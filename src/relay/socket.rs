@@ -5,6 +5,7 @@ use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
+use rustix::net::{RecvFlags, recv};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, Interest, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
@@ -52,7 +53,16 @@ pub(super) fn poll_peek(
 
 /// Takes bytes that were peeked at out of the socket, as many as `scratch` holds.
 pub(super) fn discard(tcp: &TcpStream, scratch: &mut [u8]) -> io::Result<()> {
-    std::io::Read::read_exact(&mut &*socket2::SockRef::from(tcp), scratch)
+    // Linux can drop them without copying them a second time.
+    let flags = if cfg!(target_os = "linux") { RecvFlags::TRUNC } else { RecvFlags::empty() };
+    let mut left = scratch.len();
+    while left > 0 {
+        match recv(tcp, &mut scratch[..left], flags)? {
+            (0, _) => return Err(io::ErrorKind::UnexpectedEof.into()),
+            (length, _) => left -= length,
+        }
+    }
+    Ok(())
 }
 
 /// Returns how much was taken. If that is not all, the task is woken when there is room.
