@@ -14,6 +14,7 @@ install_tools() {
   command -v kubernetes-validate >/dev/null || from_pypi kubernetes-validate
   ruff --version 2>/dev/null || from_conda_forge ruff
   go version 2>/dev/null || from_conda_forge go
+  npm --version 2>/dev/null || from_conda_forge nodejs
 }
 
 # Compose comes as a program of its own or as a plugin of docker.

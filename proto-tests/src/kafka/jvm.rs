@@ -39,6 +39,13 @@ impl Jvm {
         Self { process, log: log.to_owned() }
     }
 
+    /// For a short program whose output is read apart from its log.
+    pub fn command(classpath: &str, main_class: &str) -> Command {
+        let mut java = Command::new("java");
+        java.args(QUICK_AND_SMALL).args(TIMESTAMPED_LOG).args(["-cp", classpath, main_class]);
+        java
+    }
+
     pub fn process(&self) -> &Process {
         &self.process
     }

@@ -48,7 +48,22 @@ impl Release {
     }
 
     pub fn classpath(&self) -> String {
-        format!("{home}/classes:{home}/libs/*", home = self.home.display())
+        format!("{}:{}", self.classes(), self.libs())
+    }
+
+    /// The part of the classpath that [`Self::with_scenarios`] fills.
+    pub fn classes(&self) -> String {
+        format!("{}/classes", self.home.display())
+    }
+
+    /// The part of the classpath with the jars.
+    pub fn libs(&self) -> String {
+        format!("{}/libs/*", self.home.display())
+    }
+
+    /// One of Kafka's own jars, such as `kafka-clients`.
+    pub fn jar(&self, artifact: &str) -> PathBuf {
+        self.home.join(format!("libs/{artifact}-{}.jar", self.version))
     }
 
     /// Makes the directory `name` anew if an input has changed since it was last made in full.

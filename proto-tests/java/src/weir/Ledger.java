@@ -47,7 +47,7 @@ final class Ledger {
     count++;
   }
 
-  private static boolean isAtEnd(Consumer<String, String> consumer) {
+  static boolean isAtEnd(Consumer<String, String> consumer) {
     Map<TopicPartition, Long> ends = consumer.endOffsets(consumer.assignment());
     return ends.keySet().stream().allMatch(p -> consumer.position(p) >= ends.get(p));
   }

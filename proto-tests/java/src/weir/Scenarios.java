@@ -37,6 +37,8 @@ public final class Scenarios {
       case "classic-group" -> Groups.rebalance(clients, topic, "classic");
       case "consumer-group" -> Groups.rebalance(clients, topic, "consumer");
       case "share-group" -> ShareGroups.consume(clients, topic);
+      case "classic-streams" -> Streams.countExactlyOnce(clients, topic, "classic");
+      case "streams-group" -> Streams.countExactlyOnce(clients, topic, "streams");
       case "administration" -> Administration.topicLifecycle(clients, topic);
       case "reauthentication" -> Disruptions.reauthentication(clients, topic);
       case "leader-moves" -> Disruptions.leaderMoves(clients, topic);
