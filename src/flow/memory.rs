@@ -63,6 +63,12 @@ impl Memory {
         }
     }
 
+    /// Whether a frame may be held whole when it need not be. A held frame leaves its share as
+    /// output, and a peer that does not read keeps all of that in the streaming half.
+    pub fn may_hold_frames(&self) -> bool {
+        matches!(self.headroom(), Headroom::Ample(_))
+    }
+
     /// Changes a streaming charge from `charged` to `bytes`. It is made after the fact, since
     /// nearly every read is passed on whole and costs nothing.
     pub fn recharge(&self, charged: &mut usize, bytes: usize) {

@@ -33,23 +33,6 @@ impl Fetching {
     pub fn held(&self, from: Side) -> usize {
         self.held[from as usize].held()
     }
-
-    /// Takes `bytes` for a frame. Returns the step that must come first, or else whether it could.
-    fn hold(
-        &mut self,
-        from: Side,
-        bytes: usize,
-        size: usize,
-        pass: &Pass<'_>,
-    ) -> Result<bool, Step> {
-        let (account, is_whole) = (&mut self.held[from as usize], pass.rest().len() >= size);
-        // Output that may get stuck must not pin the memory.
-        if !is_whole && !pass.output().is_empty() {
-            return Err(Step::Again);
-        }
-        let is_held = account.held() > 0 || account.try_take(bytes);
-        if is_held && !is_whole { Err(Step::Hungry) } else { Ok(is_held) }
-    }
 }
 
 impl Session {
@@ -64,7 +47,7 @@ impl Session {
         if !is_partial || size > LONGEST_REQUEST || self.is_fetching() {
             return None;
         }
-        self.fetching().hold(Side::Client, size, size, pass).err()
+        self.hold_frame(Side::Client, size, size, pass).err()
     }
 
     /// What to change in a Fetch that is about to be admitted. `cap` is a rate limit's change to
@@ -140,7 +123,7 @@ impl Session {
         let Some(cost) = cost.filter(|_| size <= LONGEST_FILLED + REPLY_HEAD_BYTES) else {
             return Ok(None);
         };
-        match self.fetching().hold(Side::Broker, cost, size, pass) {
+        match self.hold_frame(Side::Broker, cost, size, pass) {
             Ok(true) => self.fetching().tuner.hold_reply(),
             Ok(false) => return Ok(None),
             Err(step) => return Ok(Some(step)),
@@ -199,6 +182,25 @@ impl Session {
         if let Some(fetching) = self.fetching.as_mut().filter(|_| self.replies.is_followed()) {
             fetching.tuner.bypass(length);
         }
+    }
+
+    /// Takes `bytes` for a frame. Returns the step that must come first, or else whether it could.
+    fn hold_frame(
+        &mut self,
+        from: Side,
+        bytes: usize,
+        size: usize,
+        pass: &Pass<'_>,
+    ) -> Result<bool, Step> {
+        let is_whole = pass.rest().len() >= size;
+        // Output that may get stuck must not pin the memory.
+        if !is_whole && !pass.output().is_empty() {
+            return Err(Step::Again);
+        }
+        let may_hold = self.shared.memory.may_hold_frames();
+        let account = &mut self.fetching().held[from as usize];
+        let is_held = account.held() > 0 || (may_hold && account.try_take(bytes));
+        if is_held && !is_whole { Err(Step::Hungry) } else { Ok(is_held) }
     }
 
     fn tuner(&self, walk: &Walk) -> Option<&Tuner> {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Instant;
 
 use super::Rules;
-use crate::flow::{Lease, Watermark};
+use crate::flow::{Account, Lease, Watermark};
 use crate::wire::Api;
 
 #[derive(Debug)]
@@ -24,7 +24,21 @@ pub(super) enum Answer {
     /// A SASL token, which has no header.
     BareToken,
     /// weir's own reply, which still waits its turn.
-    Local(Box<[u8]>),
+    Local(Box<LocalReply>),
+}
+
+#[derive(Debug)]
+pub(super) struct LocalReply {
+    pub frame: Box<[u8]>,
+    /// What a long one is charged, until it has gone out.
+    pub _memory: Option<Account>,
+}
+
+impl Answer {
+    /// For a reply whose length no peer can choose.
+    pub fn local(frame: Box<[u8]>) -> Self {
+        Self::Local(Box::new(LocalReply { frame, _memory: None }))
+    }
 }
 
 #[derive(Debug, Default)]

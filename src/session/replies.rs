@@ -117,7 +117,7 @@ impl Session {
     fn begin_reply(&mut self, pass: &mut Pass<'_>, turn: Turn<'_>) -> Result<Step, Close> {
         self.replies.walk = None;
         if let Some(Answer::Local(reply)) = self.in_flight.front().map(|next| &next.answer) {
-            pass.replace(0, reply);
+            pass.replace(0, &reply.frame);
             self.complete_request(turn.now);
             return Ok(Step::Done);
         }
@@ -227,7 +227,8 @@ impl Session {
                 return Ok(Step::Done);
             }
             // Streaming is the fallback, so that no lack of memory delays these replies.
-            if self.replies.hold.try_reserve(size, pass) {
+            let may_hold = self.replies.hold.bytes() > 0 || self.shared.memory.may_hold_frames();
+            if may_hold && self.replies.hold.try_reserve(size, pass) {
                 return Ok(Step::Hungry);
             } else if !pass.output().is_empty() {
                 return Ok(Step::Again);

@@ -45,7 +45,7 @@ impl Session {
         let weir_logs_in = matches!(self.login, Login::ByWeir(_));
         let answer = match api.version_cap().filter(|&cap| version > cap) {
             Some(cap) if api == Api::API_VERSIONS => {
-                Answer::Local(local::unsupported_api_versions(correlation_id, cap))
+                Answer::local(local::unsupported_api_versions(correlation_id, cap))
             }
             Some(cap) => {
                 let cause = format!(
@@ -58,7 +58,7 @@ impl Session {
             None if weir_logs_in && api == Api::SASL_HANDSHAKE => {
                 self.close_between_requests(own_login());
                 let error = ResponseError::IllegalSaslState;
-                Answer::Local(local::refused_handshake(correlation_id, error, &[]))
+                Answer::local(local::refused_handshake(correlation_id, error, &[]))
             }
             None if (api, version) == (Api::SASL_HANDSHAKE, 0) => {
                 self.begin_bare_handshake(head.mechanism, correlation_id)
@@ -84,7 +84,7 @@ impl Session {
         );
         self.close_between_requests(Close::new(CloseReason::Refused, cause));
         let (error, known) = (ResponseError::UnsupportedSaslMechanism, BARE_TOKENS.map(|m| m.0));
-        Answer::Local(local::refused_handshake(correlation_id, error, &known))
+        Answer::local(local::refused_handshake(correlation_id, error, &known))
     }
 }
 

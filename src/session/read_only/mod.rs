@@ -52,7 +52,7 @@ impl Session {
         let ruling = match head.api {
             Api::METADATA => return Ok(without_topic_creation(head, size, pass.rest())?),
             Api::PRODUCE if head.expects_reply => {
-                let refusal = Refusal::begin(head, size);
+                let refusal = Refusal::begin(head, size, &self.shared.memory);
                 pass.replace(refusal.skipped(), &[]);
                 self.refusal = Some(Box::new(refusal));
                 self.requests.hold.release();
@@ -60,7 +60,7 @@ impl Session {
             }
             INIT_PRODUCER_ID if head.version <= LAST_INIT_PRODUCER_ID => {
                 match refused_transaction(head, size, pass.rest())? {
-                    Some(reply) => Ok(Ruling::Answer(Answer::Local(reply))),
+                    Some(reply) => Ok(Ruling::Answer(Answer::local(reply))),
                     None => return Ok(Ruling::Pass),
                 }
             }

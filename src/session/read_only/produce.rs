@@ -3,8 +3,9 @@
 
 use kafka_protocol::ResponseError;
 
-use crate::flow::Lease;
-use crate::session::in_flight::Answer;
+use crate::flow::{Account, Lease, Memory};
+use crate::metrics::CloseReason;
+use crate::session::in_flight::{Answer, LocalReply};
 use crate::session::screening::bad_request;
 use crate::session::{Close, Pass, Session, Step, Turn};
 use crate::wire::layouts::PRODUCE_REQUEST;
@@ -12,6 +13,10 @@ use crate::wire::{Api, Landmark, RequestHead, Walker, Writer};
 
 /// Bounds the memory that a refusal takes. No client puts as many in one request.
 const MOST_ENTRIES: usize = 4096;
+/// Covers a topic or a partition, but for its name, both here and in the reply.
+const ENTRY_BYTES: usize = 64;
+/// A connection's only refusal may take this much without asking.
+const FREE_BYTES: usize = 1024;
 const MESSAGE: &[u8] = b"weir is --read-only";
 
 #[derive(Debug)]
@@ -24,14 +29,27 @@ pub(in crate::session) struct Refusal {
     /// Each topic's name or id, with its partitions.
     topics: Vec<(Box<[u8]>, Vec<i32>)>,
     entries: usize,
+    name_bytes: usize,
+    memory: Account,
 }
 
 impl Refusal {
-    pub(super) fn begin(head: &RequestHead<'_>, size: usize) -> Self {
+    pub(super) fn begin(head: &RequestHead<'_>, size: usize, memory: &Memory) -> Self {
         let RequestHead { version, correlation_id, .. } = *head;
         let walked = head.body.position();
         let walker = Walker::over(PRODUCE_REQUEST, Api::PRODUCE, version, size - walked);
-        Self { version, correlation_id, size, walked, walker, topics: Vec::new(), entries: 0 }
+        let (topics, memory) = (Vec::new(), Account::new(memory.optional.clone()));
+        Self {
+            version,
+            correlation_id,
+            size,
+            walked,
+            walker,
+            topics,
+            entries: 0,
+            name_bytes: 0,
+            memory,
+        }
     }
 
     /// How much of the request lies behind it.
@@ -45,7 +63,10 @@ impl Refusal {
                 usize::from(matches!(landmark, Landmark::Topic(_) | Landmark::Partition { .. }));
             match (landmark, self.topics.last_mut()) {
                 _ if self.entries > MOST_ENTRIES => {}
-                (Landmark::Topic(topic), _) => self.topics.push((topic.into(), Vec::new())),
+                (Landmark::Topic(topic), _) => {
+                    self.name_bytes += topic.len();
+                    self.topics.push((topic.into(), Vec::new()));
+                }
                 (Landmark::Partition { index, .. }, Some((_, partitions))) => {
                     partitions.push(index);
                 }
@@ -56,6 +77,18 @@ impl Refusal {
             return Err(bad_request("it has too many partitions for --read-only to refuse each"));
         }
         walked.inspect(|walked| self.walked += walked).map_err(|why| bad_request(why.0))
+    }
+
+    /// The client chooses how long the reply is, and need never read it.
+    fn charge(&mut self, free: usize, memory: &Memory) -> Result<(), Close> {
+        let cost = self.entries * ENTRY_BYTES + self.name_bytes;
+        let owed = cost.saturating_sub(free + self.memory.held());
+        if owed == 0 || (memory.may_hold_frames() && self.memory.try_take(owed)) {
+            return Ok(());
+        }
+        let cause = "the client sent Produce, which --read-only does not allow, \
+                     and weir has no memory to spare for a reply that says so";
+        Err(Close::new(CloseReason::Refused, cause))
     }
 
     fn reply(&self) -> Box<[u8]> {
@@ -100,6 +133,8 @@ impl Session {
     ) -> Result<Step, Close> {
         let walked = refusal.walk(pass.rest())?;
         pass.replace(walked, &[]);
+        let free = if self.in_flight.is_empty() { FREE_BYTES } else { 0 };
+        refusal.charge(free, &self.shared.memory)?;
         if !refusal.walker.is_at_tail() {
             self.refusal = Some(refusal);
             return Ok(Step::Hungry);
@@ -108,6 +143,7 @@ impl Session {
         // The reply waits in weir's memory, so the byte watermark must count it.
         let size = refusal.size.max(reply.len());
         let request = (Api::PRODUCE, refusal.version, refusal.correlation_id);
+        let reply = Box::new(LocalReply { frame: reply, _memory: Some(refusal.memory) });
         self.admit(request, size, Some(Answer::Local(reply)), Lease::default(), turn.now);
         self.advance_request(size - left, turn.now);
         Ok(Step::Done)

@@ -5,6 +5,7 @@ mod frames;
 mod link;
 mod login;
 mod marks;
+mod memory;
 mod rewrites;
 mod splits;
 
