@@ -117,6 +117,7 @@ impl Relay {
     }
 
     fn client_has_left(&mut self, now: Instant) -> &mut Ending {
+        self.session.note_client_left();
         let close = Close::new(CloseReason::ClientClosed, "the client closed the connection");
         self.end(close, self.session.rules().request_deadline, now)
     }

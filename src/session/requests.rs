@@ -25,6 +25,7 @@ pub(super) struct Requests {
     has_partial_head: bool,
     /// A request that had been admitted will never be finished.
     was_cut: bool,
+    pub client_has_left: bool,
     pub hold: Hold,
     /// For requests with acks=0, which have no reply to return it on.
     until_written: Lease,
@@ -48,6 +49,7 @@ impl Requests {
             fate: Fate::InFlight,
             has_partial_head: false,
             was_cut: false,
+            client_has_left: false,
             hold: Hold::new(&memory.held_requests, None),
             until_written: Lease::default(),
             waited: Stopwatch::default(),

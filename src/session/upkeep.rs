@@ -33,6 +33,7 @@ impl Session {
         // Only a slow broker may keep its budget waiting. With acks=0 a throttle is never
         // announced, and looks just like a broker that is not reading.
         let leases_are_held_up = awaits_client
+            || self.requests.client_has_left
             || broker.has(Pause::ClientNotReading)
             || self.in_flight.has_parked()
             || self.throttled_until.is_some_and(|until| now < until)
@@ -63,6 +64,12 @@ impl Session {
             self.replies.waited.reaches(limit),
         ];
         Ok(deadlines.into_iter().flatten().min())
+    }
+
+    /// A client closes when it gives up on a silent link. The replies that it left will never
+    /// come, and its next connection needs the budget that they hold.
+    pub fn note_client_left(&mut self) {
+        self.requests.client_has_left = true;
     }
 
     /// Takes no further request, from the end of the one that has begun.

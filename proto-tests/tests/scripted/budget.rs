@@ -191,6 +191,15 @@ fn a_lost_connection_returns_its_shares() {
 }
 
 #[test]
+fn a_client_that_gives_up_on_a_silent_link_gets_the_budget_on_its_next() {
+    let stage = Stage::new(&format!("{BUDGET} --request-deadline 1h"));
+    let (mut client, silent_broker) = stage.link();
+    take_shares(&mut client, &silent_broker, 8);
+    drop(client);
+    expect_whole_budget(&stage);
+}
+
+#[test]
 fn clients_that_trickle_cannot_hold_the_budget() {
     let stage = Stage::new(BUDGET);
     let mut sent = 128 * KIB;
