@@ -26,7 +26,9 @@ use self::workspace::Workspace;
 /// Running nodes. They die when this is dropped, or with this process.
 pub struct Cluster {
     nodes: Vec<Node>,
-    _workspace: Workspace,
+    spec: Spec,
+    voters: String,
+    workspace: Workspace,
 }
 
 impl Cluster {
@@ -48,7 +50,15 @@ impl Cluster {
                 });
             }
         });
-        Self { nodes, _workspace: workspace }
+        Self { nodes, spec, voters, workspace }
+    }
+
+    /// Starts one more node, which is a broker but no controller.
+    pub fn add_broker(&mut self, id: i32) {
+        let mut node = Node::new(id, &self.spec, &Release::get(self.spec.version), &self.workspace);
+        node.format(&self.spec, &self.voters);
+        node.start();
+        self.nodes.push(node);
     }
 
     /// Every node's address on a listener, as `bootstrap.servers` takes them.

@@ -130,12 +130,18 @@ impl Node {
         let advertised = each(|e| format!("//{}:{}", e.listener.host, e.advertised().port()));
         let protocols = each(|e| e.listener.protocol.to_owned());
         let replicas = spec.node_ids.len().min(3);
+        let (roles, bound) = if spec.node_ids.contains(&self.id) {
+            ("broker,controller", format!("{bound},CONTROLLER://{}", self.ports.addr(0)))
+        } else {
+            ("broker", bound)
+        };
         let own = [
             include_str!("server.properties").to_owned(),
             format!("node.id={}", self.id),
             format!("log.dirs={}", self.home.join("data").display()),
             format!("controller.quorum.voters={voters}"),
-            format!("listeners={bound},CONTROLLER://{}", self.ports.addr(0)),
+            format!("process.roles={roles}"),
+            format!("listeners={bound}"),
             format!("advertised.listeners={advertised}"),
             format!("listener.security.protocol.map={protocols},CONTROLLER:PLAINTEXT"),
             format!("offsets.topic.replication.factor={replicas}"),

@@ -1,0 +1,82 @@
+//! Holds what a consumer read against what a producer was told.
+
+use std::collections::HashMap;
+
+use proto_tests::clients::librdkafka::PARTITIONS;
+
+/// What the producer knows of a record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    Unanswered,
+    /// In a transaction, this means committed.
+    Acknowledged,
+    Aborted,
+}
+
+/// A record as a consumer got it.
+#[derive(Clone, Copy, Debug)]
+pub struct Sighting {
+    pub partition: i32,
+    pub number: usize,
+    pub is_intact: bool,
+}
+
+/// Each names a record's number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Violation {
+    Lost(usize),
+    Repeated(usize),
+    Reordered(usize),
+    Damaged(usize),
+    Invented(usize),
+    AbortedButSeen(usize),
+}
+
+pub fn partition_of(number: usize) -> i32 {
+    (number % PARTITIONS as usize) as i32
+}
+
+/// `fates` is indexed by number, and `sightings` are in the order of reading.
+pub fn check(fates: &[Fate], sightings: &[Sighting]) -> Result<(), Violation> {
+    let (mut was_seen, mut latest) = (vec![false; fates.len()], HashMap::new());
+    for &Sighting { partition, number, is_intact } in sightings {
+        match fates.get(number) {
+            None => return Err(Violation::Invented(number)),
+            Some(Fate::Aborted) => return Err(Violation::AbortedButSeen(number)),
+            Some(_) => {}
+        }
+        if !is_intact || partition != partition_of(number) {
+            return Err(Violation::Damaged(number));
+        }
+        if std::mem::replace(&mut was_seen[number], true) {
+            return Err(Violation::Repeated(number));
+        }
+        if latest.insert(partition, number) > Some(number) {
+            return Err(Violation::Reordered(number));
+        }
+    }
+    let is_lost = |&number: &usize| fates[number] == Fate::Acknowledged && !was_seen[number];
+    (0..fates.len()).find(is_lost).map_or(Ok(()), |number| Err(Violation::Lost(number)))
+}
+
+#[test]
+fn each_kind_of_violation_is_caught() {
+    let mut fates = [Fate::Unanswered; 19];
+    (fates[0], fates[6], fates[12]) = (Fate::Acknowledged, Fate::Acknowledged, Fate::Aborted);
+    let intact = |number| Sighting { partition: partition_of(number), number, is_intact: true };
+    let read =
+        |numbers: &[usize]| check(&fates, &Vec::from_iter(numbers.iter().copied().map(intact)));
+
+    assert_eq!(read(&[0, 6]), Ok(()));
+    assert_eq!(read(&[1, 0, 6, 18]), Ok(()));
+    assert_eq!(read(&[0]), Err(Violation::Lost(6)));
+    assert_eq!(read(&[0, 6, 18, 18]), Err(Violation::Repeated(18)));
+    assert_eq!(read(&[6, 0]), Err(Violation::Reordered(0)));
+    assert_eq!(read(&[0, 6, 12]), Err(Violation::AbortedButSeen(12)));
+    assert_eq!(read(&[0, 6, 19]), Err(Violation::Invented(19)));
+    for wrong in
+        [Sighting { is_intact: false, ..intact(0) }, Sighting { partition: 1, ..intact(0) }]
+    {
+        assert_eq!(check(&fates, &[wrong, intact(6)]), Err(Violation::Damaged(0)));
+    }
+}

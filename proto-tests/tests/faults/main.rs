@@ -1,0 +1,13 @@
+//! Faults under load, against Apache Kafka. Needs a JDK and Maven.
+//!
+//! Each fault hits three routes at once: one with no proxy, one through weir with its default
+//! settings, and one with tiny marks and budgets. `PROTO_TESTS_SEED` chooses another run.
+
+mod brokers;
+mod checker;
+mod controller;
+mod links;
+mod load;
+mod route;
+mod stage;
+mod tap;
