@@ -34,6 +34,7 @@ fn stays_up_for_the_users_own_client_and_takes_weir_with_it() {
     clients.writer("greetings", &[]).write(60);
     Ledger::default().read_to_end(60, "greetings", &clients.reader("greetings"));
 
-    demo.signal(Signal::INT);
+    // Not SIGINT: a shell's background jobs ignore it, and so would a demo that they start.
+    demo.signal(Signal::TERM);
     wait_until("weir to stop", || std::net::TcpStream::connect(&addr).is_err());
 }
