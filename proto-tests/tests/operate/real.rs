@@ -148,7 +148,6 @@ fn reloading_under_load_drops_nothing() {
     let (reader, mut ledger) = (app.reader("reloading"), Ledger::default());
     writer.write(60);
     ledger.read_until(60, &[&reader]);
-    let accepted = weir.metric("weir_connections_accepted_total", &[]);
 
     let files = [
         "in-flight-requests-high = 1\nlog-level = 'debug'\nfetch-tuning = 'none'",
@@ -163,7 +162,12 @@ fn reloading_under_load_drops_nothing() {
     }
     writer.flush();
     ledger.read_until(writer.sent(), &[&reader]);
-    assert_eq!(weir.metric("weir_connections_accepted_total", &[]), accepted);
+    // Each client's bootstrap and broker connections, and the reader's to a coordinator, which
+    // it opens whenever Kafka has elected one. A reconnection would be a sixth.
+    assert!(weir.metric("weir_connections_accepted_total", &[]) <= 5.0);
+    let metrics = weir.metrics();
+    let closed = |labels: &[(&str, &str)]| metrics.sum("weir_connections_closed_total", labels);
+    assert_eq!(closed(&[]), closed(&[("reason", "client_closed")]));
     ledger.read_to_end(writer.sent(), "reloading", &reader);
 }
 
