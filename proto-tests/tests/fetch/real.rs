@@ -210,9 +210,6 @@ fn librdkafka_sees_every_end_through_seeks_and_pauses() {
         partitions.set_all_offsets(Offset::Beginning).unwrap();
         partitions
     };
-    wait_until("the new partitions", || {
-        consumer.fetch_watermarks(&topic, 39, Duration::from_secs(1)).is_ok()
-    });
     consumer.assign(&range(0, 39)).unwrap();
     assert_eq!(read_to_ends(&consumer, 0..40), 600);
 

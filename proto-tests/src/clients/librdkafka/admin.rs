@@ -29,20 +29,20 @@ impl Admin {
 
     /// Returns once every leader serves: acks=0 records that arrive sooner are dropped.
     pub fn create_topic(&self, topic: &str) {
-        self.create_topic_of(topic, PARTITIONS);
+        let replicas = self.metadata().brokers().len().min(3) as i32;
+        let new = NewTopic::new(topic, PARTITIONS, TopicReplication::Fixed(replicas));
+        only(self.client.create_topics([&new], &self.options));
+        self.wait_for_leaders(topic, PARTITIONS);
     }
 
-    pub fn create_topic_of(&self, topic: &str, partitions: i32) {
-        let replicas = self.metadata().brokers().len().min(3) as i32;
-        let new = NewTopic::new(topic, partitions, TopicReplication::Fixed(replicas));
-        only(self.client.create_topics([&new], &self.options));
-        wait_until("the topic to appear", || self.partition_count(topic).is_some());
+    /// Brokers learn of a change one by one, and librdkafka may cache a late broker's denial for
+    /// minutes. So each try begins with fresh metadata.
+    pub fn wait_for_leaders(&self, topic: &str, partitions: i32) {
+        let (client, limit) = (self.client.inner(), Duration::from_secs(2));
         for partition in 0..partitions {
             wait_until("the partition's leader to serve", || {
-                self.client
-                    .inner()
-                    .fetch_watermarks(topic, partition, Duration::from_secs(2))
-                    .is_ok()
+                client.fetch_metadata(Some(topic), limit).is_ok()
+                    && client.fetch_watermarks(topic, partition, limit).is_ok()
             });
         }
     }
@@ -51,10 +51,10 @@ impl Admin {
         only(self.client.delete_topics(&[topic], &self.options));
     }
 
-    pub fn grow_topic(&self, topic: &str, partitions: usize) {
-        only(
-            self.client.create_partitions([&NewPartitions::new(topic, partitions)], &self.options),
-        );
+    pub fn grow_topic(&self, topic: &str, partitions: i32) {
+        let more = NewPartitions::new(topic, partitions as usize);
+        only(self.client.create_partitions([&more], &self.options));
+        self.wait_for_leaders(topic, partitions);
     }
 
     /// Deletes the records before `offset`, and returns where the partition now starts.

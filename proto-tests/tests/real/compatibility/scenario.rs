@@ -34,9 +34,8 @@ pub fn run(driver: Driver, route: &Route) {
     } else {
         admin.create_topic(topic);
     }
-    wait_until("the topic to appear", || admin.partition_count(topic) == Some(PARTITIONS as usize));
+    admin.wait_for_leaders(topic, PARTITIONS);
     let referee = Referee { consumer: librdkafka.consumer(topic, &[]), topic };
-    wait_until("every leader to serve", || referee.written() == Some(0));
 
     let mut group = Group::default();
     send(Step::Produce, 0);
