@@ -13,6 +13,7 @@ const LAST_WORDS: Duration = Duration::from_secs(1);
 #[derive(Debug)]
 pub(super) struct Ending {
     close: Close,
+    is_fault: bool,
     /// How long nothing may move.
     patience: Duration,
     last_moved: Instant,
@@ -26,7 +27,7 @@ impl Relay {
             (Side::Client, Event::SourceEnded { is_reset }) => {
                 let ending = if self.stop_requests() {
                     let cause = "the client closed the connection inside a request";
-                    self.end(Close::new(CloseReason::BadRequest, cause), LAST_WORDS, now)
+                    self.fail(Close::new(CloseReason::BadRequest, cause), now)
                 } else {
                     self.client_has_left(now)
                 };
@@ -56,7 +57,7 @@ impl Relay {
             }
             (_, Event::Refused(close)) => {
                 self.stop_requests();
-                self.end(close, LAST_WORDS, now);
+                self.fail(close, now);
             }
         }
     }
@@ -122,16 +123,22 @@ impl Relay {
         self.end(close, self.session.rules().request_deadline, now)
     }
 
-    /// The first cause stands, unless a fault follows an orderly close.
+    /// The first cause stands.
     fn end(&mut self, close: Close, patience: Duration, now: Instant) -> &mut Ending {
         let ending = self.ending.get_or_insert_with(|| {
-            let close = close.clone();
-            Box::new(Ending { close, patience, last_moved: now, client_is_gone: false })
+            let (is_fault, client_is_gone) = (false, false);
+            Box::new(Ending { close, is_fault, patience, last_moved: now, client_is_gone })
         });
-        if patience == LAST_WORDS && ending.patience != LAST_WORDS {
-            (ending.close, ending.last_moved) = (close, now);
-        }
         ending.patience = ending.patience.min(patience);
+        ending
+    }
+
+    /// The first fault takes the place of an orderly close.
+    fn fail(&mut self, close: Close, now: Instant) -> &mut Ending {
+        let ending = self.end(close.clone(), LAST_WORDS, now);
+        if !ending.is_fault {
+            (ending.close, ending.is_fault, ending.last_moved) = (close, true, now);
+        }
         ending
     }
 }
