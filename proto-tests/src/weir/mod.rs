@@ -253,7 +253,8 @@ impl Drop for Weir {
             eprintln!("--- weir's log ---\n{}", self.log.text());
             if let Ok((_, metrics)) = admin::get(self.admin_addr(), "/metrics") {
                 let moved = metrics.lines().filter(|line| {
-                    !line.starts_with('#') && !line.ends_with(" 0") && !line.ends_with(" 0.0")
+                    let is_zero = line.ends_with(" 0") || line.ends_with(" 0.0");
+                    !line.starts_with('#') && !line.contains("_bucket{") && !is_zero
                 });
                 eprintln!("--- weir's metrics ---\n{}", moved.collect::<Vec<_>>().join("\n"));
             }

@@ -5,9 +5,11 @@
 
 mod brokers;
 mod checker;
+mod churn;
 mod controller;
 mod links;
 mod load;
 mod route;
+mod soak;
 mod stage;
 mod tap;

@@ -31,6 +31,16 @@ pub const PLANS: [Plan; 3] = [
     Plan { name: "tiny", flags: Some(TINY), tapped_listener: "THIRD" },
 ];
 
+/// Sessions and limits keep state for each client. No limit is low enough to bind.
+pub const EVERY_FEATURE: Plan = Plan {
+    name: "every-feature",
+    flags: Some(
+        "--fetch-tuning wait,order,sessions --fetch-session-partitions 2 \
+        --limit-produce-rate 1GiB --limit-fetch-rate 1GiB --limit-connections 100",
+    ),
+    ..PLANS[1]
+};
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Wiring {
     /// Nothing but weir stands between clients and brokers.
