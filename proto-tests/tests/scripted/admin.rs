@@ -51,7 +51,7 @@ fn the_admin_port_can_be_moved_or_turned_off() {
 
 #[test]
 fn slow_admin_clients_do_not_keep_others_out() {
-    let stage = Stage::new("--buffer-memory 1MiB");
+    let stage = Stage::capped([1], "");
     let baseline = stage.warm_resident_bytes();
     let [unfinished, deaf] =
         [b"GET /metr".to_vec(), b"GET /metrics HTTP/1.1\r\nHost: weir\r\n\r\n".repeat(2000)].map(
@@ -73,7 +73,7 @@ fn slow_admin_clients_do_not_keep_others_out() {
 
 #[test]
 fn an_endless_admin_request_is_cut_off() {
-    let stage = Stage::new("");
+    let stage = Stage::capped([1], "");
     let baseline = stage.warm_resident_bytes();
     let client = Client::connect(stage.weir.admin_addr());
     client.write_in_background([&b"GET /"[..], &vec![b'a'; 32 * MIB]].concat());

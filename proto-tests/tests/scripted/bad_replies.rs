@@ -26,7 +26,7 @@ fn expect_refusal(
     lie: impl Fn(&Request) -> Bytes,
     words: &[&str],
 ) {
-    let stage = Stage::new("--buffer-memory 1MiB");
+    let stage = Stage::capped([1], "");
     let baseline = stage.warm_resident_bytes();
     let (mut bystander, its_broker) = stage.link();
     let (mut client, broker) = stage.link();
@@ -161,7 +161,7 @@ fn a_frame_cut_short() {
 
 #[test]
 fn a_length_of_a_gibibyte_is_not_allocated_or_waited_for() {
-    let stage = Stage::new("--request-deadline 500ms");
+    let stage = Stage::capped([1], "--request-deadline 500ms");
     let baseline = stage.warm_resident_bytes();
     let (mut client, broker) = stage.link();
     let request = ask_for_metadata(&mut client, &broker);

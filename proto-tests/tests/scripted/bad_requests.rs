@@ -10,7 +10,7 @@ use crate::stage::{Stage, round_trip};
 /// Sends `bytes` on a new connection and on a used one. None of them may reach a broker.
 #[track_caller]
 fn expect_refusal(bytes: &[u8], reason: &str, words: &[&str]) {
-    let stage = Stage::new("");
+    let stage = Stage::capped([1], "");
     let (mut bystander, its_broker) = stage.link();
     let client = Client::connect(stage.weir.addr());
     client.write(bytes);

@@ -14,13 +14,12 @@ use rustix::process::{Resource, Rlimit, getrlimit, prlimit};
 
 use crate::stage::{Stage, acknowledge, ask_for_metadata, round_trip};
 
-const CAP: &str = "--buffer-memory 1MiB";
-/// The cap, and room for code that is paged in late and for the allocator's slack.
+/// The memory limit, and room for code that is paged in late and for the allocator's slack.
 const GROWTH: usize = 5 * MIB;
 
 #[test]
 fn connections_past_the_limit_are_refused_until_one_leaves() {
-    let stage = Stage::new(&format!("{CAP} --max-connections 3"));
+    let stage = Stage::capped([1], "--max-connections 3");
     let [(mut staying, its_broker), _also_staying, leaving] = [(); 3].map(|()| stage.link());
 
     Client::connect(stage.weir.addr()).expect_closed();
@@ -54,7 +53,7 @@ fn the_connection_limit_follows_the_descriptor_limit() {
 
 #[test]
 fn listeners_survive_running_out_of_descriptors() {
-    let stage = Stage::new(CAP);
+    let stage = Stage::capped([1], "");
     let (mut bystander, its_broker) = stage.link();
     let (weir, maximum) = (Some(stage.weir.process().pid()), getrlimit(Resource::Nofile).maximum);
     let in_use = stage.weir.process().descriptors().len() as u64;
@@ -83,14 +82,14 @@ fn a_request_at_the_size_limit_passes_and_one_byte_more_does_not() {
     // As in Kafka's socket.request.max.bytes, the length itself is not counted.
     let size = produce.frame.len() - 4;
 
-    let stage = Stage::new(&format!("{CAP} --max-request-size {size}"));
+    let stage = Stage::capped([1], &format!("--max-request-size {size}"));
     let baseline = stage.warm_resident_bytes();
     let (client, broker) = stage.link();
     client.write_in_background(produce.frame.clone());
     broker.expect(&produce);
     assert!(stage.peak_growth_since(baseline) < GROWTH);
 
-    let stage = Stage::new(&format!("{CAP} --max-request-size {}", size - 1));
+    let stage = Stage::capped([1], &format!("--max-request-size {}", size - 1));
     let (client, broker) = stage.link();
     client.write_in_background(produce.frame);
     client.expect_closed();
@@ -101,7 +100,7 @@ fn a_request_at_the_size_limit_passes_and_one_byte_more_does_not() {
 
 #[test]
 fn the_size_limit_defaults_to_100_mib() {
-    let stage = Stage::new(CAP);
+    let stage = Stage::capped([1], "");
     let start = samples::produce(128 * KIB);
     for (size, passes) in [(100 * MIB, true), (100 * MIB + 1, false)] {
         let (mut client, broker) = stage.link();
@@ -114,7 +113,7 @@ fn the_size_limit_defaults_to_100_mib() {
 
 #[test]
 fn metadata_for_100_000_partitions_passes_through_a_smaller_memory() {
-    let stage = Stage::with_brokers([1, 2, 3], CAP);
+    let stage = Stage::capped([1, 2, 3], "");
     let baseline = stage.warm_resident_bytes();
     let replicas = vec![1.into(), 2.into(), 3.into()];
     let partition = MetadataResponsePartition::default()
@@ -141,7 +140,7 @@ fn metadata_for_100_000_partitions_passes_through_a_smaller_memory() {
 
 #[test]
 fn hundreds_of_unfinished_frames_neither_starve_others_nor_stay() {
-    let stage = Stage::new(&format!("{CAP} --request-deadline 3s"));
+    let stage = Stage::capped([1], "--request-deadline 3s");
     let baseline = stage.warm_resident_bytes();
     let (mut healthy, broker) = stage.link();
     let produce = healthy.compose_produce(MIB);
@@ -161,7 +160,7 @@ fn hundreds_of_unfinished_frames_neither_starve_others_nor_stay() {
 
 #[test]
 fn headers_that_must_be_held_wait_for_memory_and_then_pass() {
-    let stage = Stage::new(CAP);
+    let stage = Stage::capped([1], "");
     let produce = Request::new(PRODUCE_VERSION, 2, &"x".repeat(30 * KIB), &samples::produce(KIB));
     let (start, rest) = produce.frame.split_at(29 * KIB);
     let links = [(); 50].map(|()| {
@@ -218,7 +217,7 @@ fn coordinators_for_30_000_groups_are_rewritten() {
 
 #[test]
 fn more_coordinators_than_memory_holds_are_refused() {
-    let stage = Stage::new(CAP);
+    let stage = Stage::capped([1], "");
     let (client, _broker, _) = find_many_coordinators(&stage);
     client.expect_closed();
     stage.expect_close("bad_reply", &["FindCoordinator", "--buffer-memory"]);

@@ -29,6 +29,15 @@ impl Stage {
         Self::launch(Cluster::start(node_ids), |weir| weir.flags(flags))
     }
 
+    /// With 1 MiB for buffers. The kernel also caps all that weir maps, even if it never touches it.
+    #[track_caller]
+    pub fn capped(node_ids: impl IntoIterator<Item = i32>, flags: &str) -> Self {
+        Self::launch(Cluster::start(node_ids), |weir| {
+            let capped = weir.through(["prlimit".to_owned(), format!("--data={}", 32 * MIB)]);
+            capped.flags("--buffer-memory 1MiB --threads 2").flags(flags)
+        })
+    }
+
     #[track_caller]
     pub fn launch(cluster: Cluster, configure: impl FnOnce(Launch) -> Launch) -> Self {
         Self { weir: configure(Weir::upstream(cluster.seeds())).start(), cluster }
