@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 use kafka_protocol::messages::{FetchResponse, MetadataRequest, MetadataResponse};
 use proto_tests::clients::Librdkafka;

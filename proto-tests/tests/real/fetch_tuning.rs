@@ -1,10 +1,10 @@
 //! The other tests run with the default fetch tuning. These turn all of it off, and all of it on.
 
-use proto_tests::clients::librdkafka::scenarios;
+use proto_tests::clients::librdkafka::scenarios::{self, Flow};
 use proto_tests::clients::{Java, Librdkafka};
 use proto_tests::weir::Weir;
 
-use crate::stage::{PLAIN, through_weir_to};
+use crate::stage::{FULLY_TUNED, PLAIN, UNTUNED, through_weir_to};
 
 fn consume(weir: &Weir, prefix: &str) {
     // Replies are cut short all the time.
@@ -20,14 +20,35 @@ fn consume(weir: &Weir, prefix: &str) {
 
 #[test]
 fn both_clients_finish_with_none() {
-    through_weir_to(PLAIN, "--fetch-tuning none", |weir| consume(weir, "untuned"));
+    through_weir_to(PLAIN, UNTUNED, |weir| consume(weir, "untuned"));
 }
 
 #[test]
 fn both_clients_finish_with_all() {
-    let flags = "--fetch-tuning wait,order,sessions --fetch-session-partitions 1";
-    through_weir_to(PLAIN, flags, |weir| {
+    through_weir_to(PLAIN, FULLY_TUNED, |weir| {
         consume(weir, "tuned");
         assert!(weir.metric("weir_fetch_filled_total", &[]) > 0.0);
     });
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn the_other_scenarios_pass_both_ways() {
+    for (prefix, flags) in [("untuned", UNTUNED), ("tuned", FULLY_TUNED)] {
+        through_weir_to(PLAIN, flags, |weir| {
+            let java = Java::new(weir.addr());
+            for scenario in ["acks", "codecs", "consumer-group", "share-group", "leader-moves"] {
+                java.run(scenario, &format!("{prefix}-java-{scenario}"));
+            }
+            let clients = Librdkafka::new(weir.addr());
+            scenarios::every_acks(&clients, &format!("{prefix}-rd-acks"));
+            let member = [("group.protocol", "consumer")];
+            scenarios::rebalance(&clients, &format!("{prefix}-rd-consumer-group"), &member);
+
+            let topic = format!("{prefix}-rd-leader-moves");
+            let mut flow = Flow::start(&clients, &topic);
+            let mut moves = java.spawn("move-leaders", &topic);
+            flow.run_until("the leaders to move", || moves.has_succeeded());
+        });
+    }
 }

@@ -12,6 +12,9 @@ pub const EXPIRING: &str = "EXPIRING";
 /// For the tests that go round weir on purpose.
 pub const DECOY: &str = "DECOY";
 
+pub const UNTUNED: &str = "--fetch-tuning none";
+pub const FULLY_TUNED: &str = "--fetch-tuning wait,order,sessions --fetch-session-partitions 1";
+
 pub const USER: &str = "alice";
 pub const PASSWORD: &str = "alice-secret";
 

@@ -1,36 +1,40 @@
-//! Every major client against two releases of Kafka: the table in docs/compatibility.md.
+//! Every major client against two releases of Kafka, and with fetch tuning off and all on: the
+//! table in docs/compatibility.md.
 
 mod route;
 mod scenario;
 mod tools;
 
 use proto_tests::clients::{Driver, Java};
-use proto_tests::kafka::{Cluster, Release};
+use proto_tests::kafka::Release;
 
-use self::route::{OLDER_KAFKA, assert_passes};
-use crate::stage::KAFKA;
+use self::route::{Cell, OLDER_KAFKA, assert_passes};
+use crate::stage::{FULLY_TUNED, KAFKA, UNTUNED};
 
-/// Makes each row a test on each release. A row is given a cluster and a name for its topics.
-macro_rules! on_both_releases {
+/// Makes each row a test in each column.
+macro_rules! table {
     ($($name:ident: $row:expr,)*) => {
-        on_both_releases!(kafka_4_4, KAFKA, $($name: $row,)*);
-        on_both_releases!(kafka_3_9, OLDER_KAFKA, $($name: $row,)*);
+        table!(kafka_4_4, KAFKA, "", $($name: $row,)*);
+        table!(kafka_3_9, OLDER_KAFKA, "", $($name: $row,)*);
+        table!(untuned, KAFKA, UNTUNED, $($name: $row,)*);
+        table!(fully_tuned, KAFKA, FULLY_TUNED, $($name: $row,)*);
     };
-    ($release:ident, $kafka:ident, $($name:ident: $row:expr,)*) => {
-        mod $release {
+    ($column:ident, $kafka:ident, $flags:expr, $($name:ident: $row:expr,)*) => {
+        mod $column {
             use super::*;
             $(
                 #[test]
                 #[ignore = "takes minutes in all, and needs Go, Python, Node.js and kcat"]
                 fn $name() {
-                    $row(&$kafka, &stringify!($name).replace('_', "-"));
+                    let name = concat!(stringify!($column), "-", stringify!($name));
+                    $row(Cell { kafka: &$kafka, name: &name.replace('_', "-"), flags: $flags });
                 }
             )*
         }
     };
 }
 
-on_both_releases! {
+table! {
     java_4_4: client(Driver::Java(Release::LATEST)),
     java_3_9: client(Driver::Java(Release::PREVIOUS)),
     kcat: client(Driver::Kcat),
@@ -49,17 +53,17 @@ on_both_releases! {
 #[test]
 #[ignore = "takes half a minute"]
 fn streams_with_its_own_group_protocol() {
-    streams_job("streams-group")(&KAFKA, "streams-group");
+    streams_job("streams-group")(Cell { kafka: &KAFKA, name: "streams-group", flags: "" });
 }
 
-fn client(driver: Driver) -> impl Fn(&Cluster, &str) {
-    move |kafka, name| assert_passes(kafka, name, |route| scenario::run(driver, &route))
+fn client(driver: Driver) -> impl Fn(Cell) {
+    move |cell| assert_passes(cell, |route| scenario::run(driver, &route))
 }
 
 /// weir is killed and restarted while the job runs.
-fn streams_job(scenario: &str) -> impl Fn(&Cluster, &str) {
-    move |kafka, name| {
-        assert_passes(kafka, name, |route| {
+fn streams_job(scenario: &str) -> impl Fn(Cell) {
+    move |cell| {
+        assert_passes(cell, |route| {
             let java = Java::new(&route.bootstrap);
             let mut job = java.spawn(scenario, &route.name);
             job.wait_for_line("counting");
@@ -72,10 +76,10 @@ fn streams_job(scenario: &str) -> impl Fn(&Cluster, &str) {
     }
 }
 
-fn topic_tools_work(kafka: &Cluster, name: &str) {
-    assert_passes(kafka, name, |route| tools::work_with_a_topic(&route));
+fn topic_tools_work(cell: Cell) {
+    assert_passes(cell, |route| tools::work_with_a_topic(&route));
 }
 
-fn cluster_tools_work(kafka: &Cluster, name: &str) {
-    assert_passes(kafka, name, |route| tools::inspect_the_cluster(kafka, &route));
+fn cluster_tools_work(cell: Cell) {
+    assert_passes(cell, |route| tools::inspect_the_cluster(cell.kafka, &route));
 }

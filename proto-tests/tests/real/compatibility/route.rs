@@ -16,6 +16,15 @@ pub static OLDER_KAFKA: LazyLock<Cluster> = LazyLock::new(|| {
     kafka
 });
 
+/// What one test of the table runs against.
+#[derive(Clone, Copy)]
+pub struct Cell<'a> {
+    pub kafka: &'a Cluster,
+    /// For topics and groups.
+    pub name: &'a str,
+    pub flags: &'a str,
+}
+
 /// One way to a cluster.
 pub struct Route<'a> {
     pub bootstrap: String,
@@ -34,11 +43,11 @@ enum Verdict {
 }
 
 #[track_caller]
-pub fn assert_passes(kafka: &Cluster, name: &str, test: impl Fn(Route)) {
-    assert_eq!(judge(kafka, name, "", test), Verdict::Passes);
+pub fn assert_passes(cell: Cell, test: impl Fn(Route)) {
+    assert_eq!(judge(cell, test), Verdict::Passes);
 }
 
-fn judge(kafka: &Cluster, name: &str, flags: &str, test: impl Fn(Route)) -> Verdict {
+fn judge(Cell { kafka, name, flags }: Cell, test: impl Fn(Route)) -> Verdict {
     let passes = |run: &dyn Fn()| catch_unwind(AssertUnwindSafe(run)).is_ok();
     let through_weir = || {
         let mut weir = Weir::upstream(kafka.bootstrap(PLAIN)).flags(flags).start();
@@ -83,7 +92,8 @@ fn the_rerun_tells_whose_fault_a_failure_is() {
     use proto_tests::clients::Driver;
 
     let with = |library| move |route: Route| super::scenario::run(Driver::Go(library), &route);
-    let refused = judge(&KAFKA, "refused", "--read-only", with("franz-go"));
+    let cell = |name, flags| Cell { kafka: &KAFKA, name, flags };
+    let refused = judge(cell("refused", "--read-only"), with("franz-go"));
     assert_eq!(refused, Verdict::FailsOnlyThroughWeir);
-    assert_eq!(judge(&KAFKA, "broken", "", with("no-such-library")), Verdict::FailsWithoutWeirToo);
+    assert_eq!(judge(cell("broken", ""), with("no-such-library")), Verdict::FailsWithoutWeirToo);
 }
