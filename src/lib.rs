@@ -7,6 +7,8 @@ mod cluster;
 mod config;
 mod fetch;
 mod flow;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod metrics;
 mod net;
 mod relay;

@@ -197,7 +197,7 @@ impl Cluster {
     }
 }
 
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 impl Cluster {
     /// Advertises broker `id` as `host` at port 20000 + `id` mod 100.
     pub fn for_tests(host: &str, produce_budget: usize) -> Self {

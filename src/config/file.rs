@@ -14,7 +14,7 @@ pub(super) fn read(path: &Path) -> Result<Layer> {
     parse(&bytes, path).with_context(|| path.display().to_string())
 }
 
-fn parse(bytes: &[u8], path: &Path) -> Result<Layer> {
+pub(super) fn parse(bytes: &[u8], path: &Path) -> Result<Layer> {
     let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
     let text = text
         .context("the file is not UTF-8 text: save it as UTF-8")?

@@ -4,7 +4,7 @@ mod effective;
 mod environment;
 mod file;
 mod log;
-mod properties;
+pub(crate) mod properties;
 mod reloading;
 mod security;
 #[cfg(test)]
@@ -29,6 +29,7 @@ use crate::cluster::ClusterSettings;
 use crate::fetch::FetchSettings;
 use crate::flow::{FlowSettings, LimitSettings};
 use crate::net::DialSettings;
+use crate::net::secrets::Files;
 use crate::server::{DrainSettings, ServerSettings};
 
 #[derive(Clone, Debug, clap::Args)]
@@ -54,6 +55,14 @@ pub(crate) struct Settings {
     pub fetch: FetchSettings,
     #[command(flatten)]
     pub log: LogSettings,
+}
+
+#[cfg(any(test, fuzzing))]
+impl Settings {
+    /// A file's settings alone, with none of the files that they name.
+    pub fn from_toml(bytes: &[u8]) -> Result<Self> {
+        parse(&file::parse(bytes, "weir.toml".as_ref())?)
+    }
 }
 
 /// Where a setting's value came from.
@@ -102,7 +111,7 @@ pub(crate) fn with_flags(command: Command) -> Command {
 }
 
 /// Lays `flags`, as a command from [`with_flags`] matched them, over the variables and the file.
-pub(crate) fn load(flags: &ArgMatches, variables: &Variables) -> Result<Loaded> {
+fn load(flags: &ArgMatches, variables: &Variables, files: &mut Files) -> Result<Loaded> {
     let (mut given, mut warnings) = environment::read(variables)?;
     given.extend(flag_layer(flags));
     if let Some(path) = given.get("config").and_then(|given| given.values.last()) {
@@ -120,10 +129,14 @@ pub(crate) fn load(flags: &ArgMatches, variables: &Variables) -> Result<Loaded> 
     for (name, one) in &given {
         check(name, one)?;
     }
-    let words = given.iter().flat_map(|(name, given)| words(name, given));
-    let mut settings = Settings::from_arg_matches(&definitions().try_get_matches_from(words)?)?;
-    warnings.extend(security::complete(&mut settings, variables)?);
+    let mut settings = parse(&given)?;
+    warnings.extend(security::complete(&mut settings, variables, files)?);
     Ok(Loaded { settings, given, warnings })
+}
+
+fn parse(given: &Layer) -> Result<Settings> {
+    let words = given.iter().flat_map(|(name, given)| words(name, given));
+    Ok(Settings::from_arg_matches(&definitions().try_get_matches_from(words)?)?)
 }
 
 fn definitions() -> Command {

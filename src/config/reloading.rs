@@ -1,11 +1,14 @@
 //! Loading the settings again, and telling what that changed.
 
 use std::collections::BTreeSet;
+use std::sync::Mutex;
 
 use anyhow::Result;
 use clap::ArgMatches;
 
 use super::{Loaded, Variables, load};
+use crate::metrics::lock;
+use crate::net::secrets::Files;
 
 /// The starts of the names of the settings that take effect without a restart.
 const RELOADABLE: [&str; 8] = [
@@ -24,19 +27,21 @@ pub(crate) fn is_reloadable(name: &str) -> bool {
 }
 
 /// The flags and variables that this process was given. Only the file can change.
-#[derive(Clone)]
 pub(crate) struct Inputs {
     flags: ArgMatches,
     variables: Variables,
+    /// The properties file as it was first read. It sets nothing reloadable, and may be a pipe.
+    properties: Mutex<Files>,
 }
 
 impl Inputs {
     pub fn new(flags: &ArgMatches) -> Self {
-        Self { flags: flags.clone(), variables: std::env::vars_os().collect() }
+        let variables = std::env::vars_os().collect();
+        Self { flags: flags.clone(), variables, properties: Mutex::default() }
     }
 
     pub fn load(&self) -> Result<Loaded> {
-        load(&self.flags, &self.variables)
+        load(&self.flags, &self.variables, &mut lock(&self.properties))
     }
 }
 

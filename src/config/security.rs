@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::properties::Properties;
 use super::{Settings, Variables};
-use crate::net::secrets::Source;
+use crate::net::secrets::{Files, Source};
 use crate::net::tls::ListenTlsSettings;
 
 #[derive(Clone, Debug, clap::Args)]
@@ -49,7 +49,11 @@ pub(super) fn is_secret_variable(variable: &str) -> bool {
 }
 
 /// Adds the secret variables and then the properties file, and checks the result. Returns warnings.
-pub(super) fn complete(settings: &mut Settings, variables: &Variables) -> Result<Vec<String>> {
+pub(super) fn complete(
+    settings: &mut Settings,
+    variables: &Variables,
+    files: &mut Files,
+) -> Result<Vec<String>> {
     for (name, place) in SECRET_VARIABLES {
         let value = variables.iter().find(|(variable, _)| variable == name);
         let value =
@@ -60,7 +64,7 @@ pub(super) fn complete(settings: &mut Settings, variables: &Variables) -> Result
     }
     let mut warnings = Vec::new();
     if let Some(path) = &settings.security.upstream_properties {
-        let properties = Properties::read(path)?;
+        let properties = Properties::parse(path, &files.bytes(&Source::File(path.clone()))?)?;
         if settings.cluster.upstream.is_empty() {
             settings.cluster.upstream.extend(properties.seeds()?);
         }
@@ -100,7 +104,11 @@ mod tests {
     fn settings(flags: &str, variables: &[(&str, &str)]) -> Result<Settings> {
         let variables =
             variables.iter().map(|&(name, value)| (name.into(), value.into())).collect();
-        let loaded = load(&definitions().get_matches_from(flags.split_whitespace()), &variables)?;
+        let loaded = load(
+            &definitions().get_matches_from(flags.split_whitespace()),
+            &variables,
+            &mut Files::default(),
+        )?;
         assert_eq!(loaded.warnings, [""; 0]);
         Ok(loaded.settings)
     }

@@ -6,7 +6,11 @@ fn load_from(flags: &str, variables: &[(&str, &str)], file: &str) -> Result<Load
     std::fs::write(&path, file)?;
     let mut variables: Variables = variables.iter().map(|(k, v)| (k.into(), v.into())).collect();
     variables.push(("WEIR_CONFIG".into(), path.into()));
-    load(&definitions().try_get_matches_from(flags.split_whitespace())?, &variables)
+    load(
+        &definitions().try_get_matches_from(flags.split_whitespace())?,
+        &variables,
+        &mut Files::default(),
+    )
 }
 
 fn complaint(variables: &[(&str, &str)], file: &str) -> String {

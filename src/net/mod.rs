@@ -9,7 +9,7 @@ pub(crate) mod secrets;
 mod stream;
 pub(crate) mod tcp;
 pub(crate) mod tls;
-mod tunnel;
+pub(crate) mod tunnel;
 
 pub(crate) use accept::Acceptor;
 pub(crate) use call::{CallError, call};

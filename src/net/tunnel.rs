@@ -181,7 +181,7 @@ fn explain(error: &tokio_socks::Error) -> String {
 }
 
 /// The address and the user. Not left to clap, which would quote a wrong value, password and all.
-fn parse_proxy(url: &str) -> Result<(HostPort, Option<String>)> {
+pub(crate) fn parse_proxy(url: &str) -> Result<(HostPort, Option<String>)> {
     let form = "write --upstream-proxy as socks5://HOST:PORT, the only kind that weir supports";
     let (scheme, rest) = url.trim().trim_end_matches('/').split_once("://").context(form)?;
     ensure!(["socks5", "socks5h"].contains(&scheme.to_lowercase().as_str()), form);

@@ -33,12 +33,9 @@ pub(crate) struct Reloader {
 
 /// All that can change while weir runs, but for the log level.
 pub(super) fn rules(settings: &Settings) -> Result<Rules> {
-    settings.flow.validate()?;
-    Ok(Rules {
-        limits: settings.limits.by_client(),
-        read_only: settings.limits.read_only,
-        ..Rules::new(&settings.flow, &settings.fetch, settings.cluster.advertise_unknown_apis)
-    })
+    let Settings { flow, fetch, limits, cluster, .. } = settings;
+    flow.validate()?;
+    Ok(Rules::new(flow, fetch, limits, cluster.advertise_unknown_apis))
 }
 
 impl Reloader {

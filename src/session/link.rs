@@ -1,40 +1,56 @@
-//! A session between a pretend client and a pretend broker, on a clock that the test moves.
+//! A session between a pretend client and a pretend broker, on a clock that the caller moves.
 
 use std::sync::Arc;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
-use clap::{Args, Command, FromArgMatches};
+use clap::Parser;
 
-use super::frames;
+use super::{Close, Pass, Rules, Session, Shared, Stop, Turn};
 use crate::cluster::Cluster;
-use crate::flow::{FlowSettings, Memory};
+use crate::fetch::FetchSettings;
+use crate::flow::{FlowSettings, LimitSettings, Memory};
 use crate::metrics::{Pause, Side};
-use crate::session::{Close, Pass, Rules, Session, Shared, Stop, Turn};
+
+/// The settings that reach a session.
+#[derive(Parser)]
+#[command(no_binary_name = true)]
+pub struct Flags {
+    #[command(flatten)]
+    flow: FlowSettings,
+    #[command(flatten)]
+    fetch: FetchSettings,
+    #[command(flatten)]
+    limits: LimitSettings,
+}
+
+impl Flags {
+    pub fn new(flags: &str) -> Self {
+        Self::parse_from(flags.split_whitespace())
+    }
+
+    pub fn rules(&self) -> Rules {
+        Rules::new(&self.flow, &self.fetch, &self.limits, false)
+    }
+
+    pub fn shared(&self, advertised_host: &str) -> Arc<Shared> {
+        let cluster = Cluster::for_tests(advertised_host, self.flow.broker_produce_bytes);
+        Shared::new(cluster, Memory::new(self.flow.buffer_memory), self.rules())
+    }
+}
 
 pub struct Link {
     pub session: Session,
     pub now: Instant,
-    /// By the side that they came from.
+    /// These three are by the side that the bytes came from.
     unconsumed: [Vec<u8>; 2],
     output: [Vec<u8>; 2],
-    answered: usize,
+    /// The other side is not reading, so the next output gets stuck.
+    is_stalled: [bool; 2],
     pub closed: Option<Close>,
 }
 
-pub fn shared(flags: &str, advertised_host: &str) -> Arc<Shared> {
-    let command = FlowSettings::augment_args(Command::new("weir").no_binary_name(true));
-    let flow = FlowSettings::from_arg_matches(&command.get_matches_from(flags.split_whitespace()));
-    let flow = flow.unwrap();
-    let cluster = Cluster::for_tests(advertised_host, flow.broker_produce_bytes);
-    Shared::new(cluster, Memory::new(flow.buffer_memory), Rules::for_tests(&flow))
-}
-
 impl Link {
-    pub fn new(flags: &str) -> Self {
-        Self::to(&shared(flags, "weir"))
-    }
-
     pub fn to(shared: &Arc<Shared>) -> Self {
         let seen = shared.metrics.register(([127, 0, 0, 1], 1).into(), 1, Waker::noop().clone());
         let broker = shared.cluster.seeds()[0].clone();
@@ -43,29 +59,21 @@ impl Link {
             now: Instant::now(),
             unconsumed: Default::default(),
             output: Default::default(),
-            answered: 0,
+            is_stalled: [false; 2],
             closed: None,
         }
     }
 
-    pub fn client_sends(&mut self, bytes: impl AsRef<[u8]>) {
-        self.arrive(Side::Client, bytes.as_ref());
-    }
-
-    pub fn broker_sends(&mut self, bytes: impl AsRef<[u8]>) {
-        self.arrive(Side::Broker, bytes.as_ref());
-    }
-
-    /// Answers requests that were numbered from 0 and were all Produce.
-    pub fn broker_answers(&mut self, count: usize) {
-        for _ in 0..count {
-            self.broker_sends(frames::produced(self.answered as i32, 0));
-            self.answered += 1;
+    /// Like the relay, sends opaque bytes round the session where it can.
+    pub fn arrive(&mut self, from: Side, mut bytes: &[u8]) {
+        let opaque = self.session.opaque(from).min(bytes.len());
+        let is_reading = self.closed.is_none() && self.session.gate(from).is_open();
+        if opaque > 100 && is_reading && self.unconsumed[from as usize].is_empty() {
+            self.session.bypass(from, opaque, self.now);
+            self.output[from as usize].extend(bytes.split_off(..opaque).unwrap_or_default());
         }
-    }
-
-    pub fn broker_received(&self) -> usize {
-        frames::split(self.bytes_from(Side::Client)).len()
+        self.unconsumed[from as usize].extend(bytes);
+        self.turn();
     }
 
     /// What has gone out to the other side.
@@ -73,23 +81,24 @@ impl Link {
         &self.output[side as usize]
     }
 
-    pub fn paused_by(&self) -> Vec<Pause> {
-        Pause::ALL.into_iter().filter(|&why| self.session.gate(Side::Client).has(why)).collect()
-    }
-
     pub fn wait(&mut self, millis: u64) {
         self.now += Duration::from_millis(millis);
         self.turn();
     }
 
-    /// Like the relay, sends opaque bytes round the session where it can.
-    fn arrive(&mut self, from: Side, mut bytes: &[u8]) {
-        let opaque = self.session.opaque(from).min(bytes.len());
-        if opaque > 100 && self.closed.is_none() && self.unconsumed[from as usize].is_empty() {
-            self.session.bypass(from, opaque, self.now);
-            self.output[from as usize].extend(bytes.split_off(..opaque).unwrap());
+    pub fn set_stalled(&mut self, from: Side, is_stalled: bool) {
+        self.is_stalled[from as usize] = is_stalled;
+        if !is_stalled {
+            self.session.set_output_waiting(from, false, self.now);
         }
-        self.unconsumed[from as usize].extend(bytes);
+        self.turn();
+    }
+
+    /// The client closes its end, and may still read.
+    pub fn client_leaves(&mut self) {
+        self.unconsumed[Side::Client as usize].clear();
+        self.session.end_requests();
+        self.session.note_client_left();
         self.turn();
     }
 
@@ -107,8 +116,8 @@ impl Link {
     }
 
     fn pass(&mut self, from: Side) -> Result<bool, Close> {
-        let is_blocked = self.session.gate(from).has(Pause::ClientNotReading);
-        if is_blocked {
+        let gate = self.session.gate(from);
+        if gate.has(Pause::ClientNotReading) || gate.has(Pause::BrokerNotReading) {
             return Ok(false);
         }
         let mut pass = Pass::new(&self.unconsumed[from as usize]);
@@ -116,7 +125,22 @@ impl Link {
         self.output[from as usize].extend(pass.output());
         let (consumed, has_output) = (pass.consumed(), !pass.output().is_empty());
         self.unconsumed[from as usize].drain(..consumed);
-        self.session.set_output_waiting(from, false, self.now);
+        let is_stuck = has_output && self.is_stalled[from as usize];
+        self.session.set_output_waiting(from, is_stuck, self.now);
         Ok(stop? == Stop::Again || consumed > 0 || has_output)
     }
+}
+
+pub fn framed(body: &[u8]) -> Vec<u8> {
+    [&(body.len() as i32).to_be_bytes(), body].concat()
+}
+
+/// The whole frames at the start of `bytes`.
+pub fn split(mut bytes: &[u8]) -> Vec<&[u8]> {
+    let mut frames = Vec::new();
+    while let Some(length) = bytes.first_chunk().map(|prefix| u32::from_be_bytes(*prefix)) {
+        let Some(frame) = bytes.split_off(..4 + length as usize) else { break };
+        frames.push(frame);
+    }
+    frames
 }

@@ -5,6 +5,8 @@ mod fetching;
 mod hold;
 mod in_flight;
 mod limits;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod link;
 mod local;
 mod login;
 mod pass;

@@ -27,15 +27,20 @@ pub(crate) struct Rules {
 }
 
 impl Rules {
-    pub fn new(flow: &FlowSettings, fetch: &FetchSettings, advertise_unknown_apis: bool) -> Self {
+    pub fn new(
+        flow: &FlowSettings,
+        fetch: &FetchSettings,
+        limits: &LimitSettings,
+        advertise_unknown_apis: bool,
+    ) -> Self {
         Self {
             request_marks: flow.request_marks(),
             byte_marks: flow.byte_marks(),
             max_request_size: flow.max_request_size,
             request_deadline: flow.request_deadline,
             advertise_unknown_apis,
-            limits: None,
-            read_only: false,
+            limits: limits.by_client(),
+            read_only: limits.read_only,
             fetch: fetch.clone(),
             shutting_down: false,
         }
@@ -89,13 +94,5 @@ impl Shared {
         self.generation.store(self.generation().wrapping_add(1), Release);
         drop(rules);
         self.metrics.connections.iter().for_each(|connection| connection.waker.wake_by_ref());
-    }
-}
-
-#[cfg(test)]
-impl Rules {
-    /// Defaults for all but flow control.
-    pub fn for_tests(flow: &FlowSettings) -> Self {
-        Self::new(flow, &FetchSettings::from_flags("").unwrap(), false)
     }
 }

@@ -1,6 +1,7 @@
 //! Changing settings while weir runs.
 
 use proto_tests::process::Signal;
+use proto_tests::weir::Launch;
 use proto_tests::wire::samples::KIB;
 
 use crate::stage::{ConfigMap, Stage};
@@ -63,6 +64,16 @@ fn a_key_that_cannot_take_effect_is_warned_of() {
     stage.weir.log().wait_for_line(&["WARN", "`in-flight-requests-high`", "a flag sets it"]);
     stage.weir.log().wait_for_line(&["WARN", "`buffer-memory`", "restarted"]);
     assert_eq!(stage.status()["watermarks"]["requests_high"], 3);
+}
+
+#[test]
+fn properties_that_came_through_a_pipe_do_not_stop_a_reload() {
+    let mut config = ConfigMap::new("");
+    let script = r#"exec "$0" "$@" --upstream-properties <(echo bootstrap.servers=127.0.0.1:1)"#;
+    let launch = Launch::default().flags(config.flag()).through(["bash", "-c", script]);
+    let weir = launch.start_unready();
+    config.swap("in-flight-requests-high = 9");
+    weir.log().wait_for_line(&["were reloaded", "in-flight-requests-high"]);
 }
 
 #[test]

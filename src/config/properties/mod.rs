@@ -17,7 +17,7 @@ use self::document::{Document, Entry};
 use self::names::Setting;
 use crate::address::Seeds;
 use crate::net::login::{LoginSettings, Mechanism};
-use crate::net::secrets::{Files, Source};
+use crate::net::secrets::Source;
 use crate::net::tls::{TlsVersion, UpstreamTlsSettings};
 
 pub(crate) struct Properties {
@@ -26,9 +26,8 @@ pub(crate) struct Properties {
 }
 
 impl Properties {
-    pub fn read(path: &Path) -> Result<Self> {
-        let bytes = Files::default().bytes(&Source::File(path.to_owned()))?;
-        let document = Document::parse(&bytes).with_context(|| path.display().to_string())?;
+    pub fn parse(path: &Path, bytes: &[u8]) -> Result<Self> {
+        let document = Document::parse(bytes).with_context(|| path.display().to_string())?;
         Ok(Self { path: path.to_owned(), document })
     }
 

@@ -4,6 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::net::secrets::Files;
 
 const PLAIN: &str = "org.apache.kafka.common.security.plain.PlainLoginModule required";
 const OAUTH: &str = "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required";
@@ -15,9 +16,9 @@ fn meaning(bytes: impl AsRef<[u8]>) -> Result<String, String> {
 
 fn meaning_beside(mut login: LoginSettings, bytes: impl AsRef<[u8]>) -> Result<String, String> {
     let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&file, bytes).unwrap();
+    fs::write(&file, &bytes).unwrap();
     let read = || {
-        let properties = Properties::read(file.path())?;
+        let properties = Properties::parse(file.path(), bytes.as_ref())?;
         let mut tls = UpstreamTlsSettings::default();
         let warnings = properties.apply(&mut tls, &mut login)?;
         let (oauth, aws) = (login.oauth, login.aws);

@@ -17,6 +17,8 @@ use ring::rand::{self, SystemRandom};
 use tokio::sync::Mutex;
 
 use self::conversation::Conversation;
+#[cfg(any(test, fuzzing))]
+pub(crate) use self::oauth::{parse_url, read_token};
 pub(crate) use self::settings::{LoginSettings, Mechanism};
 use self::tokens::{Token, Tokens};
 use super::Stream;

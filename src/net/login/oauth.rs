@@ -143,7 +143,7 @@ impl OauthSettings {
 }
 
 /// Not left to clap, which would quote a wrong value, password and all.
-fn parse_url(text: &str) -> Result<Uri> {
+pub(crate) fn parse_url(text: &str) -> Result<Uri> {
     let url = text.trim().parse::<Uri>().ok();
     let url = url.filter(|url| matches!(url.scheme_str(), Some("http" | "https")));
     let url = url.context("--upstream-oauth-url is not a URL: write https://HOST/PATH")?;
@@ -218,7 +218,7 @@ fn escape(text: &Secret) -> String {
     form_urlencoded::byte_serialize(text.expose().as_bytes()).collect()
 }
 
-fn read_token(reply: &Value, asked_at: SystemTime) -> Result<Token> {
+pub(crate) fn read_token(reply: &Value, asked_at: SystemTime) -> Result<Token> {
     let text = reply.get("access_token").and_then(Value::as_str);
     let text = text.filter(|text| oauthbearer::is_token(text));
     let text = text.context("answered without an access_token: check --upstream-oauth-url")?;

@@ -24,7 +24,7 @@ const RENEW_AFTER: f64 = 2.0 / 3.0;
 const ASSUMED_LIFETIME: Duration = Duration::from_secs(600);
 
 #[derive(Clone, PartialEq)]
-pub(super) struct Token {
+pub(crate) struct Token {
     pub text: Secret,
     /// By the wall clock, which goes on while a laptop sleeps.
     pub expires: Option<SystemTime>,

@@ -9,7 +9,7 @@ use pkcs12::PKCS_12_PBE_WITH_SHAAND3_KEY_TRIPLE_DES_CBC as SHA1_3DES;
 use pkcs12::kdf::{Pkcs12KeyType, derive_key_utf8};
 use pkcs12::pbe_params::{EncryptedPrivateKeyInfo, Pkcs12PbeParams};
 
-pub(super) enum EncryptedKey<'a> {
+pub(crate) enum EncryptedKey<'a> {
     /// What OpenSSL writes unless told otherwise.
     Pbes2(EncryptedPrivateKeyInfoRef<'a>),
     /// `-v1 PBE-SHA1-3DES`, which keys for Java clients are often given, since older ones read no other.

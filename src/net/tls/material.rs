@@ -203,13 +203,13 @@ fn expiry(certificate: &CertificateDer, source: &Source) -> Result<SystemTime> {
     Ok(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds))
 }
 
-struct PemBlock {
+pub(crate) struct PemBlock {
     label: String,
-    der: Vec<u8>,
+    pub der: Vec<u8>,
 }
 
 /// Unlike the usual parsers this needs no line breaks, which PEM loses inside a properties file.
-fn pem_blocks(text: &str, source: &Source) -> Result<Vec<PemBlock>> {
+pub(crate) fn pem_blocks(text: &str, source: &Source) -> Result<Vec<PemBlock>> {
     let blocks = text.split("-----BEGIN ").skip(1).map(|block| {
         let damaged = || anyhow!("{source} holds a PEM block that is damaged or cut short");
         let (label, rest) = block.split_once("-----").ok_or_else(damaged)?;

@@ -11,6 +11,8 @@ use std::time::{Duration, SystemTime};
 
 use rustls::crypto::CryptoProvider;
 
+#[cfg(any(test, fuzzing))]
+pub(crate) use self::{encrypted_key::EncryptedKey, material::pem_blocks};
 pub(crate) use explain::explain_read_error;
 pub(crate) use listen::{ListenTls, ListenTlsSettings};
 pub(crate) use upstream::{TlsVersion, UpstreamTls, UpstreamTlsSettings, WebTls};

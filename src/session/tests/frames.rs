@@ -7,20 +7,8 @@ use kafka_protocol::messages::*;
 use kafka_protocol::protocol::{Encodable, HeaderVersion, StrBytes};
 use proptest::prelude::*;
 
+pub use crate::session::link::{framed, split};
 use crate::wire::Api;
-
-pub fn framed(body: &[u8]) -> Vec<u8> {
-    [&(body.len() as i32).to_be_bytes(), body].concat()
-}
-
-pub fn split(mut bytes: &[u8]) -> Vec<&[u8]> {
-    let mut frames = Vec::new();
-    while let Some(length) = bytes.first_chunk().map(|prefix| i32::from_be_bytes(*prefix)) {
-        let Some(frame) = bytes.split_off(..4 + length as usize) else { break };
-        frames.push(frame);
-    }
-    frames
-}
 
 /// A real header, and a body of which weir reads no more than is given here.
 pub fn request(api: Api, version: i16, id: i32, body: &[u8]) -> Vec<u8> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use kafka_protocol::messages::SaslHandshakeResponse;
 
-use super::frames::{framed, produce, produces, reply, request};
+use super::frames::{framed, produce, produced, produces, reply, request};
 use super::link::Link;
 use crate::metrics::{CloseReason, Pause, Side};
 use crate::wire::Api;
@@ -30,7 +30,7 @@ fn parsing_resumes_after_bare_tokens() {
 
     link.broker_sends(reply(9, 0, &SaslHandshakeResponse::default()));
     link.broker_sends([framed(b"r="), framed(b"")].concat());
-    link.broker_answers(1);
+    link.broker_sends(produced(0, 0));
     assert_eq!((link.broker_received(), &link.closed), (4, &None));
     assert!(link.session.is_idle());
 }
