@@ -1,6 +1,7 @@
 // The application that `cargo consumers` measures, with sarama.
 //
-// Usage: reader BOOTSTRAP CLIENT_ID TOPIC RECORDS WORK_MILLIS PAUSES
+// Usage: reader BOOTSTRAP CLIENT_ID TOPIC RECORDS WORK_MILLIS PAUSES RECORDS_A_POLL
+// PARTITION_BYTES MAX_WAIT_MILLIS
 package main
 
 import (
@@ -13,10 +14,7 @@ import (
 	"github.com/IBM/sarama"
 )
 
-const (
-	partitions   = 4
-	recordsAPoll = 500
-)
+const partitions = 4
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -30,9 +28,12 @@ func main() {
 	records := must(strconv.ParseInt(os.Args[4], 10, 64))
 	work := must(time.ParseDuration(os.Args[5] + "ms"))
 	pauses := must(strconv.ParseBool(os.Args[6]))
+	recordsAPoll := must(strconv.ParseInt(os.Args[7], 10, 64))
 
 	config := sarama.NewConfig()
 	config.ClientID = clientID
+	config.Consumer.Fetch.Default = int32(must(strconv.ParseInt(os.Args[8], 10, 32)))
+	config.Consumer.MaxWaitTime = must(time.ParseDuration(os.Args[9] + "ms"))
 	consumer := must(sarama.NewConsumer([]string{bootstrap}, config))
 	// Only partition 0 has records. It comes last, so that the others are in every fetch.
 	var busy sarama.PartitionConsumer

@@ -1,6 +1,7 @@
 """The application that `cargo consumers` measures, with kafka-python or aiokafka.
 
 Usage: reader.py LIBRARY BOOTSTRAP CLIENT_ID TOPIC RECORDS WORK_MILLIS PAUSES
+                 RECORDS_A_POLL PARTITION_BYTES MAX_WAIT_MILLIS
 """
 
 import asyncio
@@ -11,16 +12,16 @@ import aiokafka
 import kafka
 
 PARTITIONS = 4
-RECORDS_A_POLL = 500
 
 
 class Application:
     """Checks each poll's records, and times all from the first to the last."""
 
-    def __init__(self, records: int, work_millis: int, pauses: bool) -> None:
+    def __init__(self, records: int, work_millis: int, pauses: bool, records_a_poll: int) -> None:
         self.wanted = records
         self.work = work_millis / 1000
         self.pauses = pauses
+        self.records_a_poll = records_a_poll
         self.read = 0
         self.started = 0.0
 
@@ -31,11 +32,11 @@ class Application:
         self.read += len(offsets)
 
 
-def with_kafka_python(app: Application, topic: str, **settings: str) -> None:
+def with_kafka_python(app: Application, topic: str, **settings: str | int) -> None:
     consumer = kafka.KafkaConsumer(**settings)
     consumer.assign([kafka.TopicPartition(topic, index) for index in range(PARTITIONS)])
     while app.read < app.wanted:
-        for partition, records in consumer.poll(1000, RECORDS_A_POLL).items():
+        for partition, records in consumer.poll(1000, app.records_a_poll).items():
             app.take([record.offset for record in records])
             time.sleep(app.work)
             if app.pauses:
@@ -43,11 +44,11 @@ def with_kafka_python(app: Application, topic: str, **settings: str) -> None:
     print("seconds", time.monotonic() - app.started, flush=True)
 
 
-async def with_aiokafka(app: Application, topic: str, **settings: str) -> None:
+async def with_aiokafka(app: Application, topic: str, **settings: str | int) -> None:
     async with aiokafka.AIOKafkaConsumer(**settings) as consumer:
         consumer.assign([aiokafka.TopicPartition(topic, index) for index in range(PARTITIONS)])
         while app.read < app.wanted:
-            polled = await consumer.getmany(timeout_ms=1000, max_records=RECORDS_A_POLL)
+            polled = await consumer.getmany(timeout_ms=1000, max_records=app.records_a_poll)
             for partition, records in polled.items():
                 app.take([record.offset for record in records])
                 await asyncio.sleep(app.work)
@@ -57,12 +58,15 @@ async def with_aiokafka(app: Application, topic: str, **settings: str) -> None:
 
 
 def main() -> None:
-    library, bootstrap, client_id, topic, records, work_millis, pauses = sys.argv[1:]
-    app = Application(int(records), int(work_millis), pauses == "true")
+    library, bootstrap, client_id, topic, records, work_millis, pauses = sys.argv[1:8]
+    records_a_poll, partition_bytes, max_wait_millis = map(int, sys.argv[8:])
+    app = Application(int(records), int(work_millis), pauses == "true", records_a_poll)
     settings = {
         "bootstrap_servers": bootstrap,
         "client_id": client_id,
         "auto_offset_reset": "earliest",
+        "max_partition_fetch_bytes": partition_bytes,
+        "fetch_max_wait_ms": max_wait_millis,
     }
     if library == "aiokafka":
         asyncio.run(with_aiokafka(app, topic, **settings))

@@ -25,7 +25,7 @@ struct Options {
     rounds: u32,
 
     /// Be the librdkafka application
-    #[arg(long, hide = true, num_args = 6)]
+    #[arg(long, hide = true, num_args = 9)]
     read: Vec<String>,
 }
 
@@ -33,6 +33,8 @@ struct Options {
 enum Measurement {
     /// One busy partition among empty ones, with six clients. Needs Python and Go
     Stall,
+    /// The same with smaller fetches and polls
+    SmallStall,
     /// The same with slower applications
     SlowStall,
     /// The same with kafka-python, by how far the wait is cut
@@ -61,6 +63,7 @@ fn main() -> Result<()> {
         let rig = Rig::start(rounds)?;
         match measurement {
             Measurement::Stall => wait::stall(&rig),
+            Measurement::SmallStall => wait::small_stall(&rig),
             Measurement::SlowStall => wait::slow_stall(&rig),
             Measurement::Cut => wait::cut(&rig),
             Measurement::Pace => wait::pace(&rig),

@@ -1,5 +1,5 @@
-//! One application in six clients, each with its default settings. It reads four partitions, of
-//! which only the first has records, and sleeps after each poll of 500.
+//! One application in six clients. It reads four partitions, of which only the first has records,
+//! and sleeps after each poll.
 
 use std::io::Read;
 use std::net::SocketAddr;
@@ -14,7 +14,6 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
 
 pub const PARTITIONS: i32 = 4;
-const RECORDS_A_POLL: i64 = 500;
 const HOME: &str = env!("CARGO_MANIFEST_DIR");
 
 pub struct Reader {
@@ -22,6 +21,7 @@ pub struct Reader {
     words: Vec<String>,
 }
 
+#[derive(Clone, Copy)]
 pub struct Job<'a> {
     pub bootstrap: SocketAddr,
     pub client_id: &'a str,
@@ -30,6 +30,9 @@ pub struct Job<'a> {
     pub work_millis: u64,
     /// Pauses the partition after its first records.
     pub pauses: bool,
+    pub records_a_poll: usize,
+    pub partition_bytes: usize,
+    pub max_wait_millis: u64,
 }
 
 impl Reader {
@@ -90,6 +93,9 @@ impl Reader {
             job.records.to_string(),
             job.work_millis.to_string(),
             job.pauses.to_string(),
+            job.records_a_poll.to_string(),
+            job.partition_bytes.to_string(),
+            job.max_wait_millis.to_string(),
         ]);
         Ok(Process::spawn(command.stdout(Stdio::piped()))?)
     }
@@ -123,6 +129,8 @@ pub fn librdkafka(config: &mut ClientConfig, topic: &str, partitions: i32) -> Re
 pub fn read_with_librdkafka(words: &[String]) -> Result<()> {
     let mut config = ClientConfig::new();
     config.set("bootstrap.servers", &words[0]).set("client.id", &words[1]);
+    config.set("max.partition.fetch.bytes", &words[7]).set("fetch.wait.max.ms", &words[8]);
+    let records_a_poll: i64 = words[6].parse()?;
     let consumer = librdkafka(&mut config, &words[2], PARTITIONS)?;
     let (work, mut started) = (Duration::from_millis(words[4].parse()?), Instant::now());
     for (read, record) in (0..words[3].parse()?).zip(consumer.iter()) {
@@ -135,7 +143,7 @@ pub fn read_with_librdkafka(words: &[String]) -> Result<()> {
                 consumer.pause(&busy)?;
             }
         }
-        if (read + 1) % RECORDS_A_POLL == 0 {
+        if (read + 1) % records_a_poll == 0 {
             thread::sleep(work);
         }
     }

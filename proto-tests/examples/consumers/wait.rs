@@ -1,18 +1,18 @@
 //! What shorter waits gain, and what they cost.
 
-use std::iter::repeat_n;
+use std::iter::{once, repeat_n};
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use proto_tests::wire::samples::{KIB, MIB};
 
 use crate::readers::{Job, PARTITIONS, Reader};
-use crate::report::{self, number};
+use crate::report::{self, Series, number};
 use crate::rig::{Rig, weir};
 
 const RECORDS: usize = 8000;
 const RECORD_BYTES: usize = 1000;
-const WORK_MILLIS: u64 = 5;
 const SETTLE: Duration = Duration::from_secs(6);
 const WINDOW: Duration = Duration::from_secs(20);
 
@@ -21,42 +21,56 @@ fn create_busy(rig: &Rig) -> Result<()> {
     rig.write("busy", repeat_n(0, RECORDS), RECORD_BYTES)
 }
 
-fn job(bootstrap: SocketAddr, work_millis: u64) -> Job<'static> {
+/// The sizes and the wait are the defaults of all six clients.
+fn job(bootstrap: SocketAddr) -> Job<'static> {
     Job {
         bootstrap,
         client_id: "reader",
         topic: "busy",
         records: RECORDS,
-        work_millis,
+        work_millis: 5,
         pauses: false,
+        records_a_poll: 500,
+        partition_bytes: MIB,
+        max_wait_millis: 500,
     }
 }
 
 pub fn stall(rig: &Rig) -> Result<()> {
-    compare(rig, Reader::all()?.into_iter().map(|reader| (reader, WORK_MILLIS)))
+    compare_all(rig, job(rig.addr()))
 }
 
-/// aiokafka and sarama leave a partition out only when the application is slower than this one.
+pub fn small_stall(rig: &Rig) -> Result<()> {
+    let job = Job { records: RECORDS / 2, work_millis: 2, ..job(rig.addr()) };
+    compare_all(rig, Job { records_a_poll: 50, partition_bytes: 256 * KIB, ..job })
+}
+
+/// aiokafka and sarama leave a partition out only when the application is slower than the others.
 pub fn slow_stall(rig: &Rig) -> Result<()> {
-    let readers = [
-        (Reader::kafka_python_without_crc32c()?, WORK_MILLIS),
-        (Reader::python("aiokafka")?, 60),
-        (Reader::sarama()?, 250),
-    ];
-    compare(rig, readers)
+    let working = |work_millis| Job { work_millis, ..job(rig.addr()) };
+    compare(rig, [(Reader::python("aiokafka")?, working(60)), (Reader::sarama()?, working(250))])
 }
 
-fn compare(rig: &Rig, readers: impl IntoIterator<Item = (Reader, u64)>) -> Result<()> {
+fn compare_all(rig: &Rig, job: Job<'_>) -> Result<()> {
+    let readers = once(Reader::kafka_python_without_crc32c()?).chain(Reader::all()?);
+    compare(rig, readers.map(|reader| (reader, job)))
+}
+
+/// The control is a direct client whose own wait is short. That is as fast as any wait can make
+/// it, and for a client that never stalls it shows the noise.
+fn compare<'a>(rig: &Rig, readers: impl IntoIterator<Item = (Reader, Job<'a>)>) -> Result<()> {
     let proxy = weir(rig.addr(), "");
     create_busy(rig)?;
-    let columns = ["Client", "Work a poll, ms", "Direct, s", "weir, s", "Times as fast"];
+    let columns = ["Client", "Work a poll, ms", "Direct, s", "weir, s", "Times as fast", "Control"];
     report::head("One busy partition among four", &columns);
-    for (reader, work) in readers {
-        let routes = [rig.addr(), proxy.addr()];
-        let times = rig.rounds(&routes, |&addr| Ok([reader.seconds(&job(addr, work))?]))?;
-        let ([direct], [weir]) = (&times[0], &times[1]);
-        let (name, gain) = (reader.name.to_owned(), direct.over(weir));
-        report::row(&[name, work.to_string(), direct.cell(), weir.cell(), gain.cell()]);
+    for (reader, job) in readers {
+        let jobs = [job, Job { bootstrap: proxy.addr(), ..job }, Job { max_wait_millis: 5, ..job }];
+        let times = rig.rounds(&jobs, |job| Ok([reader.seconds(job)?]))?;
+        let ([direct], [weir], [control]) = (&times[0], &times[1], &times[2]);
+        let figures = [direct, weir, &direct.over(weir), &direct.over(control)].map(Series::cell);
+        report::row(
+            &[&[reader.name.to_owned(), job.work_millis.to_string()], &figures[..]].concat(),
+        );
     }
     Ok(())
 }
@@ -68,7 +82,7 @@ pub fn cut(rig: &Rig) -> Result<()> {
     let results = rig.rounds(&settings, |(cut, floor)| {
         let proxy =
             weir(rig.addr(), &format!("--fetch-wait-cut {cut} --fetch-wait-floor {floor}ms"));
-        let seconds = reader.seconds(&job(proxy.addr(), WORK_MILLIS))?;
+        let seconds = reader.seconds(&job(proxy.addr()))?;
         Ok([seconds, proxy.metric("weir_requests_total", &[("api", "Fetch")])])
     })?;
     report::head("kafka-python, by the cut", &["Cut, %", "Floor, ms", "Seconds", "Fetches"]);
@@ -95,13 +109,7 @@ pub fn pace(rig: &Rig) -> Result<()> {
         for reader in &readers {
             for (client_id, bootstrap) in ids(reader).iter().zip([rig.tap.addr, proxy.addr()]) {
                 let pauses = topic == "busy";
-                let job = Job {
-                    client_id,
-                    topic,
-                    pauses,
-                    records: 1 << 30,
-                    ..job(bootstrap, WORK_MILLIS)
-                };
+                let job = Job { client_id, topic, pauses, records: 1 << 30, ..job(bootstrap) };
                 running.push(reader.spawn(&job)?);
             }
         }

@@ -13,7 +13,8 @@ import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 /**
  * The application that {@code cargo consumers} measures, with the Java client.
  *
- * <p>Usage: {@code Reader BOOTSTRAP CLIENT_ID TOPIC RECORDS WORK_MILLIS PAUSES}
+ * <p>Usage: {@code Reader BOOTSTRAP CLIENT_ID TOPIC RECORDS WORK_MILLIS PAUSES RECORDS_A_POLL
+ * PARTITION_BYTES MAX_WAIT_MILLIS}
  */
 public final class Reader {
   private static final int PARTITIONS = 4;
@@ -23,7 +24,13 @@ public final class Reader {
   /** Prints the time from the first record to the last. */
   public static void main(String[] args) throws InterruptedException {
     Map<String, Object> properties =
-        Map.of("bootstrap.servers", args[0], "client.id", args[1], "auto.offset.reset", "earliest");
+        Map.of(
+            "bootstrap.servers", args[0],
+            "client.id", args[1],
+            "auto.offset.reset", "earliest",
+            "max.poll.records", args[6],
+            "max.partition.fetch.bytes", args[7],
+            "fetch.max.wait.ms", args[8]);
     Consumer<byte[], byte[]> consumer =
         new KafkaConsumer<>(properties, new ByteArrayDeserializer(), new ByteArrayDeserializer());
     consumer.assign(
