@@ -104,10 +104,9 @@ impl Server {
             let metadata_version = version.filter(|_| ask_for_brokers);
             let mut probe =
                 Probe { broker: broker.clone(), dialled, metadata_version, trouble: None };
-            if metadata_version.is_some() {
-                let was_refused = !self.ask_for_brokers(&mut probe).await?;
-                self.note_refusal(was_refused);
-                probe.metadata_version.take_if(|_| was_refused);
+            if metadata_version.is_some() && !self.ask_for_brokers(&mut probe).await? {
+                self.note_refusal();
+                probe.metadata_version = None;
             }
             Ok(probe)
         }
@@ -137,6 +136,8 @@ impl Server {
             Err(DialError::Call(CallError::Closed)) if !self.dialer.logs_in() => return Ok(false),
             Err(error) => return Err(unreachable(&probe.broker, &error)),
         };
+        // A broker that is restarting can be taken for one that wants a login.
+        self.shared.cluster.needs_client_login.store(false, Relaxed);
         match rewrite::head(Api::METADATA, version, &reply, reply.len(), &self.shared.cluster) {
             Ok(_edit) => {}
             Err(RewriteError::Read(why)) => {
@@ -150,9 +151,8 @@ impl Server {
         Ok(true)
     }
 
-    fn note_refusal(&self, was_refused: bool) {
-        let was_known = self.shared.cluster.needs_client_login.swap(was_refused, Relaxed);
-        if was_refused && !was_known {
+    fn note_refusal(&self) {
+        if !self.shared.cluster.needs_client_login.swap(true, Relaxed) {
             info!(
                 "the brokers seem to want a login, so weir will learn of them through its clients: \
                  add --upstream-sasl if weir should log in for them"

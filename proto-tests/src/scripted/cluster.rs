@@ -87,6 +87,10 @@ impl Cluster {
         self.shared.requires_login.store(true, Relaxed);
     }
 
+    pub fn waive_login(&self) {
+        self.shared.requires_login.store(false, Relaxed);
+    }
+
     pub fn topology(&self) -> Topology {
         self.shared.topology.lock().unwrap().clone()
     }

@@ -167,6 +167,21 @@ fn a_cluster_that_is_swapped_for_another_is_refused() {
 }
 
 #[test]
+fn one_unanswered_question_does_not_end_the_check_of_the_cluster() {
+    let stage = Stage::new(&format!("--cluster-id {}", Cluster::ID));
+    stage.cluster.require_login();
+    stage.expect_service();
+    stage.cluster.waive_login();
+
+    stage.cluster.set_id("staging");
+    wait_until("weir to notice", || !stage.weir.is_ready());
+    let mut client = Client::connect(stage.weir.broker_addr(1));
+    client.pipeline_produces(1, KIB);
+    client.expect_closed();
+    assert!(stage.cluster.try_accept().is_none(), "a record reached the wrong cluster");
+}
+
+#[test]
 fn a_change_of_cluster_is_logged_even_when_allowed() {
     let stage = Stage::new("");
     stage.cluster.set_id("staging");
