@@ -47,12 +47,41 @@ pub(crate) async fn call<R: Request>(
     version: i16,
     request: &R,
 ) -> Result<Vec<u8>, CallError> {
-    let io = stream.io();
-    let request = encode(version, request).map_err(io::Error::other)?;
-    let sent = async { io.write_all(&request).await.and(io.flush().await) }.await;
+    let frame = ask(stream, version, request).await?;
+    if !is_own(&frame) {
+        return Err(ReadError::from(Malformed("its correlation id is wrong")).into());
+    }
+    Ok(frame)
+}
 
+/// The same on a connection that a client has used. Event Hubs answers acks=0, so such replies,
+/// which nobody awaits, may come first.
+pub(crate) async fn call_past_strays<R: Request>(
+    stream: &mut Stream,
+    version: i16,
+    request: &R,
+) -> Result<Vec<u8>, CallError> {
+    let mut frame = ask(stream, version, request).await?;
+    while !is_own(&frame) {
+        frame = read_frame(stream, Ok(())).await?;
+    }
+    Ok(frame)
+}
+
+/// Returns the next frame, whatever it answers.
+async fn ask<R: Request>(
+    stream: &mut Stream,
+    version: i16,
+    request: &R,
+) -> Result<Vec<u8>, CallError> {
+    let (io, request) = (stream.io(), encode(version, request).map_err(io::Error::other)?);
+    let sent = async { io.write_all(&request).await.and(io.flush().await) }.await;
+    read_frame(stream, sent).await
+}
+
+async fn read_frame(stream: &mut Stream, sent: io::Result<()>) -> Result<Vec<u8>, CallError> {
+    let (io, mut prefix) = (stream.io(), [0; LENGTH_BYTES]);
     // A broker that has already hung up may have said why, in a TLS alert.
-    let mut prefix = [0; LENGTH_BYTES];
     io.read_exact(&mut prefix).await.and(sent)?;
     let size = wire::reply_size(prefix)?;
     if size > LONGEST_REPLY {
@@ -63,10 +92,11 @@ pub(crate) async fn call<R: Request>(
     if frame.len() < size {
         return Err(CallError::Closed);
     }
-    if !frame[LENGTH_BYTES..].starts_with(&CORRELATION_ID.to_be_bytes()) {
-        return Err(ReadError::from(Malformed("its correlation id is wrong")).into());
-    }
     Ok(frame)
+}
+
+fn is_own(frame: &[u8]) -> bool {
+    frame[LENGTH_BYTES..].starts_with(&CORRELATION_ID.to_be_bytes())
 }
 
 fn encode<R: Request>(version: i16, request: &R) -> anyhow::Result<Vec<u8>> {

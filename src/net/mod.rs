@@ -5,6 +5,7 @@ mod call;
 mod dial;
 pub(crate) mod login;
 pub(crate) mod race;
+mod resolve;
 pub(crate) mod secrets;
 mod stream;
 pub(crate) mod tcp;
@@ -12,6 +13,7 @@ pub(crate) mod tls;
 pub(crate) mod tunnel;
 
 pub(crate) use accept::Acceptor;
-pub(crate) use call::{CallError, call};
+pub(crate) use call::{CallError, call, call_past_strays};
 pub(crate) use dial::{DialError, DialSettings, Dialer, Dialled};
+pub(crate) use resolve::resolve;
 pub(crate) use stream::Stream;

@@ -6,9 +6,10 @@ use std::os::fd::AsFd;
 use std::time::Duration;
 
 use socket2::{SockRef, TcpKeepalive};
-use tokio::net::{TcpSocket, TcpStream, lookup_host};
+use tokio::net::{TcpSocket, TcpStream};
 
 use super::race::first_success;
+use super::resolve;
 use crate::address::HostPort;
 
 /// Finds a vanished peer in about two minutes, and stays inside NAT gateways' idle limits.
@@ -19,7 +20,7 @@ const KEEPALIVE: TcpKeepalive = TcpKeepalive::new()
 
 /// Resolves the name afresh, and takes the first of its addresses that answers.
 pub(crate) async fn connect(address: &HostPort) -> io::Result<TcpStream> {
-    connect_to_any(lookup_host((address.host.as_str(), address.port)).await?.collect()).await
+    connect_to_any(resolve(address).await?).await
 }
 
 async fn connect_to_any(addresses: Vec<SocketAddr>) -> io::Result<TcpStream> {

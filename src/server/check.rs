@@ -6,14 +6,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::SystemTime;
 
 use kafka_protocol::messages::ApiVersionsRequest;
-use tokio::net::lookup_host;
 use tokio::task::JoinSet;
 
 use super::Server;
 use crate::address::HostPort;
 use crate::cluster::Broker;
 use crate::metrics::CloseReason;
-use crate::net::{CallError, DialError, Stream, call};
+use crate::net::{CallError, DialError, Stream, call, resolve};
 use crate::wire::{Api, NotAReply, REPLY_HEAD_BYTES, ReadError, Reader};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -129,8 +128,8 @@ impl Server {
             Some(_) => "correct its advertised.listeners, or reach it by --upstream-map",
         };
         if self.dialer.is_direct(&address) {
-            let resolve = async { Ok(lookup_host((&*address.host, address.port)).await.is_ok()) };
-            if !matches!(self.dialer.in_time(resolve).await, Ok(true)) {
+            let resolves = async { Ok(resolve(&address).await.is_ok()) };
+            if !matches!(self.dialer.in_time(resolves).await, Ok(true)) {
                 let cause = format!("broker {address} has a name that does not resolve: {fix}");
                 return Err((Stage::Dns, cause));
             }

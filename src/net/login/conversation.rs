@@ -8,7 +8,7 @@ use kafka_protocol::messages::{ApiVersionsRequest, SaslAuthenticateRequest, Sasl
 
 use super::{Grant, LoginError, Mechanism};
 use crate::net::secrets::printable;
-use crate::net::{CallError, Stream, call};
+use crate::net::{CallError, Stream, call, call_past_strays};
 use crate::sasl::replies::{self, AUTHENTICATE_VERSION, AuthenticateReply, HandshakeReply};
 
 /// The version after which SASL's messages travel in SaslAuthenticate.
@@ -37,7 +37,7 @@ impl<'a> Conversation<'a> {
     pub async fn choose(&mut self, mechanism: Mechanism) -> Result<(), LoginError> {
         let wanted = mechanism.on_the_wire();
         let request = SaslHandshakeRequest::default().with_mechanism(wanted.into());
-        let reply = call(self.stream, HANDSHAKE_VERSION, &request).await?;
+        let reply = call_past_strays(self.stream, HANDSHAKE_VERSION, &request).await?;
         let HandshakeReply { error, mechanisms } =
             HandshakeReply::read(&reply).map_err(CallError::from)?;
         match error {

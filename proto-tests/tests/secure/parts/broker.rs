@@ -35,6 +35,8 @@ pub struct Script {
     /// The node ids, hosts and ports in its Metadata.
     pub cluster: Vec<(i32, String, u16)>,
     pub fetch_reply_size: usize,
+    /// Answers acks=0, as Event Hubs does, but only along with the next reply.
+    pub answers_acks_0: bool,
 
     pub names_asked_for: Vec<String>,
     pub certificates_shown: Vec<CertificateDer<'static>>,
@@ -101,11 +103,17 @@ fn welcome(socket: TcpStream, script: &Mutex<Script>) -> io::Result<()> {
 }
 
 fn converse(mut stream: impl Duplex, script: &Mutex<Script>) -> io::Result<()> {
+    let mut due = Vec::new();
     loop {
         let request = Request::parse(read_frame(&mut stream)?).unwrap();
         let reply = script.lock().unwrap().answer(&request);
-        stream.write_all(&reply.unwrap_or_default())?;
-        stream.flush()?;
+        if let Some(reply) = reply {
+            due.extend(reply);
+            stream.write_all(&std::mem::take(&mut due))?;
+            stream.flush()?;
+        } else if script.lock().unwrap().answers_acks_0 {
+            due.extend(request.reply(&samples::produce_reply()));
+        }
     }
 }
 

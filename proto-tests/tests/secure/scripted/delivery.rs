@@ -49,6 +49,21 @@ fn unacknowledged_records_arrive_though_their_client_left_while_a_login_was_due(
 }
 
 #[test]
+fn a_late_answer_to_acks_0_does_not_fail_the_next_login() {
+    let broker = Broker::judging(|_| admit(1200));
+    broker.script().answers_acks_0 = true;
+    let weir = Weir::upstream(broker.addr).flags("--upstream-sasl plain --upstream-username app");
+    let weir = weir.env("WEIR_UPSTREAM_PASSWORD", SECRET).start();
+    let mut client = Caller::plaintext(weir.broker_addr(1));
+    for id in 1..=2 {
+        let produce = Request::new(PRODUCE_VERSION, id, "app", &samples::produce(KIB).with_acks(0));
+        client.0.write_all(&produce.frame).unwrap();
+        wait_until("the record", || broker.script().forwarded.contains(&produce));
+        thread::sleep(Duration::from_millis(1200));
+    }
+}
+
+#[test]
 fn stalled_readers_hold_little_and_resume_intact() {
     const REPLY: usize = 16 * MIB;
     let (ca, broker) = (Authority::new("CA"), Broker::plaintext());
