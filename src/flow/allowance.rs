@@ -36,6 +36,7 @@ struct Allowance {
 pub(crate) struct Member {
     allowance: Arc<Mutex<Allowance>>,
     quota: Quota,
+    has_left: bool,
     has_fetched: bool,
     /// When the request at the gate may go, and what it was charged.
     turn: Option<(Instant, Duration)>,
@@ -54,7 +55,8 @@ impl Allowances {
             return None;
         }
         allowance.connections += 1;
-        Some(Member { allowance: shared.clone(), quota, has_fetched: false, turn: None })
+        let allowance = shared.clone();
+        Some(Member { allowance, quota, has_left: false, has_fetched: false, turn: None })
     }
 }
 
@@ -91,6 +93,13 @@ impl Allowance {
 impl Member {
     pub fn quota(&self) -> Quota {
         self.quota
+    }
+
+    /// Frees this connection's place for another, though its last requests are still paid for.
+    pub fn leave(&mut self) {
+        if !std::mem::replace(&mut self.has_left, true) {
+            lock(&self.allowance).connections -= 1;
+        }
     }
 
     /// When a Produce of `size` bytes may go. The answer stands until [`Member::use_turn`].
@@ -134,8 +143,8 @@ impl Member {
 
 impl Drop for Member {
     fn drop(&mut self) {
+        self.leave();
         let mut allowance = lock(&self.allowance);
-        allowance.connections -= 1;
         allowance.fetching_connections -= u64::from(self.has_fetched);
         // Otherwise a client that times out and tries again would owe ever more.
         if let Some((_, cost)) = self.turn

@@ -112,10 +112,6 @@ impl InFlight {
         self.unacknowledged = Some(Unacknowledged { first, last: id, version });
     }
 
-    pub fn has_sent_unacknowledged(&self) -> bool {
-        self.unacknowledged.is_some()
-    }
-
     /// The Produce version of `id`, if it may have been sent with acks=0.
     pub fn unacknowledged_version(&self, id: i32) -> Option<i16> {
         let Unacknowledged { first, last, version } = self.unacknowledged?;

@@ -96,6 +96,15 @@ impl Session {
         }
     }
 
+    /// The replies that a client has left may never come, and it needs the place to ask again.
+    pub(super) fn free_place_if_left(&mut self) {
+        if self.requests.client_has_left
+            && let Some(member) = self.member()
+        {
+            member.leave();
+        }
+    }
+
     pub(super) fn charge_reply(&mut self, api: Api, size: usize, now: Instant) {
         if self.limited.is_some()
             && matches!(api, Api::FETCH | Api::SHARE_FETCH)

@@ -26,6 +26,8 @@ pub(super) struct Requests {
     /// A request that had been admitted will never be finished.
     was_cut: bool,
     pub client_has_left: bool,
+    /// Even if it still waits at the gate.
+    pub has_seen_unacknowledged: bool,
     pub hold: Hold,
     /// For requests with acks=0, which have no reply to return it on.
     until_written: Lease,
@@ -50,6 +52,7 @@ impl Requests {
             has_partial_head: false,
             was_cut: false,
             client_has_left: false,
+            has_seen_unacknowledged: false,
             hold: Hold::new(&memory.held_requests, None),
             until_written: Lease::default(),
             waited: Stopwatch::default(),
@@ -195,6 +198,7 @@ impl Session {
             Err(ReadError::Malformed(why)) => return Err(bad_request(why.0)),
         };
         self.identify(&head);
+        self.requests.has_seen_unacknowledged |= !head.expects_reply;
         let (answer, patch) = match self.judge(&head, size, pass, turn)? {
             Ruling::Pass => (self.route(&head)?, None),
             Ruling::Patch(patch) => (self.route(&head)?, Some(patch)),

@@ -13,7 +13,8 @@ impl Session {
             self.follow_limits(now);
             self.update_client_gate(now);
         }
-        if self.rules.shutting_down && self.closing.is_none() {
+        // A client that has left can send nothing again, so what it sent is still forwarded.
+        if self.rules.shutting_down && self.closing.is_none() && !self.requests.client_has_left {
             self.close_between_requests(Close::new(CloseReason::Shutdown, "weir is shutting down"));
             self.update_client_gate(now);
         }
@@ -21,6 +22,7 @@ impl Session {
 
     /// Returns when the session next needs a turn, even if no byte moves.
     pub fn end_turn(&mut self, now: Instant) -> Result<Option<Instant>, Close> {
+        self.free_place_if_left();
         let (client, broker) = (self.gate(Side::Client), self.gate(Side::Broker));
         self.seen.in_flight_requests.set(self.in_flight.requests.level() as u64);
         self.seen.in_flight_bytes.set(self.in_flight.bytes.level() as u64);
@@ -84,6 +86,6 @@ impl Session {
 
     /// Whether the client may count on requests that it will never hear of again.
     pub fn has_sent_unacknowledged(&self) -> bool {
-        self.in_flight.has_sent_unacknowledged()
+        self.requests.has_seen_unacknowledged
     }
 }

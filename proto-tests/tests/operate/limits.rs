@@ -117,6 +117,16 @@ fn a_connection_over_the_limit_is_closed_before_the_broker_hears_it() {
 }
 
 #[test]
+fn a_client_that_gives_up_on_a_reply_gets_its_place_back() {
+    let stage = Stage::new("--limit-connections app=1");
+    let mut abandoned = stage.link("app");
+    let unanswered = abandoned.produce(KIB);
+    abandoned.broker.expect(&unanswered);
+    abandoned.client.finish_writing();
+    stage.link("app").round_trip(KIB);
+}
+
+#[test]
 fn a_new_connection_limit_counts_open_connections_and_closes_none() {
     let mut config = ConfigMap::new("");
     let stage = Stage::new(&config.flag());

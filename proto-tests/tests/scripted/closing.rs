@@ -63,6 +63,19 @@ fn acks_0_sent_just_before_a_close_all_arrives() {
 }
 
 #[test]
+fn a_first_acks_0_that_waits_at_the_gate_outlives_a_reset() {
+    let stage = Stage::new("--limit-produce-rate 10KiB");
+    let (mut client, broker) = stage.link();
+    let paid_for_slowly = client.produce(20 * KIB);
+    broker.expect(&paid_for_slowly);
+    let held = client.send(PRODUCE_VERSION, &samples::produce(KIB).with_acks(0));
+    stage.expect_paused("rate_limit", 1);
+    client.reset();
+    broker.acknowledge(&paid_for_slowly);
+    broker.expect(&held);
+}
+
+#[test]
 fn a_service_that_answers_acks_0_anyway_is_tolerated() {
     let stage = Stage::new("");
     let (mut client, broker) = stage.link();
@@ -177,7 +190,7 @@ fn trickling_does_not_put_the_deadline_off() {
 
 #[test]
 fn idle_parked_and_paused_connections_have_no_deadline() {
-    let stage = Stage::new("--request-deadline 1s --in-flight-requests-high 1");
+    let stage = Stage::new("--request-deadline 3s --in-flight-requests-high 1");
     let (mut idle, idles_broker) = stage.link();
     let (mut paused, pauseds_broker) = stage.link();
     let behind_the_gate = paused.pipeline_produces(2, 256 * KIB);
@@ -186,7 +199,7 @@ fn idle_parked_and_paused_connections_have_no_deadline() {
     let half_sent = blocked.pipeline_produces(1, 12 * MIB);
     stage.expect_paused("broker_not_reading", 1);
 
-    sleep(Duration::from_secs(2));
+    sleep(Duration::from_secs(4));
     round_trip(&mut idle, &idles_broker);
     acknowledge(&paused, &pauseds_broker, &behind_the_gate[..1]);
     pauseds_broker.expect(&behind_the_gate[1]);

@@ -74,3 +74,18 @@ fn a_throttle_returns_the_leases_at_once() {
     link.broker_sends(produced(0, 5000));
     assert_eq!(leased(&link), 0);
 }
+
+#[test]
+fn a_shutdown_still_forwards_what_a_departed_client_sent() {
+    let [mut full, mut departed] = links();
+    full.client_sends(produces(8));
+    departed.client_sends(produce(0, 0, 100));
+    departed.session.note_client_left();
+    departed.session.shared().change_rules(|rules| rules.shutting_down = true);
+    departed.turn();
+    assert_eq!(departed.paused_by(), [Pause::ProduceBudget]);
+
+    full.broker_answers(1);
+    departed.turn();
+    assert_eq!(departed.broker_received(), 1);
+}
