@@ -44,7 +44,7 @@ impl<'a> Traffic<'a> {
         println!("\n    sent  acknowledged  read back  in flight  pauses  gate");
         let deadline = Instant::now() + PATIENCE;
         let mut seen = Vec::new();
-        while seen.len() < FEWEST_ROWS || !seen.contains(&wanted) {
+        while seen.len() < FEWEST_ROWS || seen.last() != Some(&wanted) {
             assert!(Instant::now() < deadline, "the gate was never {wanted:?}");
             for _ in 0..TICKS_PER_ROW {
                 self.writer.send(RECORDS_PER_TICK);

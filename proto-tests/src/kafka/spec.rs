@@ -16,6 +16,11 @@ pub struct Spec {
     pub jvm_flags: Vec<String>,
 }
 
+impl Spec {
+    /// For a cluster that loses no node, so that a busy machine is not taken for a loss.
+    pub const NO_FENCING: &str = "broker.session.timeout.ms=60000";
+}
+
 impl Default for Spec {
     fn default() -> Self {
         Self {

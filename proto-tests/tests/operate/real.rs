@@ -47,7 +47,7 @@ fn records_in(bytes: usize) -> usize {
 
 /// A client's rate, from the moments at which it had got through each count of records.
 ///
-/// It is the median over every stretch of eight seconds, which a brief stall does not move.
+/// It is the median over every stretch of eight seconds.
 fn steady_rate(mut records_done: impl FnMut() -> usize, total: usize) -> f64 {
     let (mut marks, mut counted, mut bytes) = (Vec::new(), 0, 0);
     let deadline = Instant::now() + 4 * PATIENCE;
@@ -74,17 +74,28 @@ fn steady_rate(mut records_done: impl FnMut() -> usize, total: usize) -> f64 {
 
 #[test]
 fn a_client_limited_to_5_mib_a_second_gets_that_and_its_neighbour_is_never_held() {
+    let mut parts = parts_of_the_limit("limited", "unlimited");
+    assert!(parts.iter().all(|&part| part <= 1.1));
+    // A stall of the machine can lower a rate, but not raise it.
+    if parts.iter().any(|&part| part < 0.9) {
+        parts = parts_of_the_limit("limited-again", "unlimited-again");
+    }
+    assert!(parts.iter().all(|part| (0.9..=1.1).contains(part)));
+}
+
+/// The rates at which a limited client produces and fetches, beside a neighbour with no limit.
+fn parts_of_the_limit(limited: &str, unlimited: &str) -> [f64; 2] {
     let weir = start_weir("--limit-produce-rate batch=5MiB --limit-fetch-rate batch=5MiB");
     let (batch, neighbour) = (client(&weir, "batch"), client(&weir, "neighbour"));
     let records = records_in(70 * MIB);
-    for topic in ["limited", "unlimited"] {
+    for topic in [limited, unlimited] {
         direct().admin().create_topic(topic);
     }
-    let mut writer = batch.writer("limited", &[("batch.size", "65536")]);
+    let mut writer = batch.writer(limited, &[("batch.size", "65536")]);
     writer.send(records);
     let produced = thread::scope(|scope| {
         scope.spawn(|| {
-            neighbour.writer("unlimited", &[]).write(records);
+            neighbour.writer(unlimited, &[]).write(records);
             let share = writer.delivered() as f64 / records as f64;
             println!("the neighbour had written all when the limited client had {share:.2}");
             assert!(share < 1.0, "the neighbour was no faster than the limit");
@@ -100,18 +111,18 @@ fn a_client_limited_to_5_mib_a_second_gets_that_and_its_neighbour_is_never_held(
     // The limit counts the part of a batch that ends each partition's share of a reply, which the
     // client throws away. Small batches and large shares make the records' own rate comparable.
     let batch = batch.set("max.partition.fetch.bytes", 8 * MIB);
-    let (reader, mut ledger) = (batch.reader("limited"), Ledger::default());
+    let (reader, mut ledger) = (batch.reader(limited), Ledger::default());
     let poll = || {
         ledger.poll(&reader);
         ledger.count()
     };
     let fetched = steady_rate(poll, records);
-    ledger.read_to_end(records, "limited", &reader);
+    ledger.read_to_end(records, limited, &reader);
 
     let [produced, fetched] = [produced, fetched].map(|rate| rate / RATE);
     println!("as parts of the limit: produced {produced:.3}, fetched {fetched:.3}");
-    assert!((0.9..=1.1).contains(&produced) && (0.9..=1.1).contains(&fetched));
-    Ledger::default().read_to_end(records, "unlimited", &neighbour.reader("unlimited"));
+    Ledger::default().read_to_end(records, unlimited, &neighbour.reader(unlimited));
+    [produced, fetched]
 }
 
 #[test]

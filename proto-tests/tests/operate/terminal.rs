@@ -1,5 +1,6 @@
 //! A real terminal to run a command in: a tmux server of the test's own.
 
+use std::os::unix::net::UnixStream;
 use std::process::{Command, Stdio};
 
 use proto_tests::process::Process;
@@ -19,7 +20,9 @@ impl Terminal {
         let mut server = tmux(&directory);
         server.arg("-D").stdin(Stdio::null()).stdout(Stdio::null());
         let terminal = Self { _server: Process::spawn(&mut server).expect("run tmux"), directory };
-        wait_until("tmux to listen", || terminal.directory.path().join("socket").exists());
+        wait_until("tmux to listen", || {
+            UnixStream::connect(terminal.directory.path().join("socket")).is_ok()
+        });
         let (columns, rows) = (columns.to_string(), rows.to_string());
         terminal.tell(&["new-session", "-d", "-x", &columns, "-y", &rows, shell_command]);
         terminal

@@ -33,7 +33,7 @@ fn librdkafka(weir: &Weir) -> Librdkafka {
 }
 
 fn java_renews_its_login(mechanism: &str) {
-    through_weir_to(EXPIRING, "", |weir| {
+    through_weir_to(EXPIRING, "--log-level trace", |weir| {
         java(weir, mechanism, PASSWORD).run("reauthentication", &format!("java-{mechanism}"));
         assert!(!weir.log().text().contains(PASSWORD));
     });

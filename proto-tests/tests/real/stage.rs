@@ -23,6 +23,7 @@ pub static KAFKA: LazyLock<Cluster> = LazyLock::new(|| {
     let plain = format!("{module}.plain.PlainLoginModule required user_{USER}=\"{PASSWORD}\";");
     let scram = format!("{module}.scram.ScramLoginModule required;");
     let mut properties = vec![
+        Spec::NO_FENCING.to_owned(),
         "sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512".to_owned(),
         "listener.name.sasl.sasl.enabled.mechanisms=PLAIN".to_owned(),
         format!("listener.name.sasl.plain.sasl.jaas.config={plain}"),

@@ -2,6 +2,7 @@
 
 use proto_tests::clients::librdkafka::{Ledger, PARTITIONS, scenarios};
 use proto_tests::clients::{Java, Librdkafka};
+use proto_tests::wait::wait_until;
 use proto_tests::weir::Weir;
 
 use crate::stage::{PLAIN, through_weir_to};
@@ -59,11 +60,13 @@ fn producers_that_compete_for_the_budget_all_finish() {
             writers.push(writer);
         }
 
-        writers.iter_mut().for_each(|writer| writer.send(RECORDS));
+        wait_until("the producers to meet at a budget", || {
+            writers.iter_mut().for_each(|writer| writer.send(RECORDS));
+            writers.iter().for_each(|writer| writer.flush());
+            weir.metric("weir_pauses_total", &[("reason", "produce_budget")]) > 0.0
+        });
         for (topic, writer) in topics.iter().zip(&writers) {
-            writer.flush();
             Ledger::default().read_to_end(writer.sent(), topic, &clients.reader(topic));
         }
-        assert!(weir.metric("weir_pauses_total", &[("reason", "produce_budget")]) > 0.0);
     });
 }

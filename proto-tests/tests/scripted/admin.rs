@@ -26,8 +26,9 @@ fn readiness_follows_kafka_and_liveness_does_not() {
 fn a_broker_that_accepts_but_never_answers_is_not_ready() {
     let ports = Ports::claim();
     let silent = std::net::TcpListener::bind(ports.addr(0)).unwrap();
-    let weir = Weir::upstream(ports.addr(0)).start_unready();
+    let weir = Weir::upstream(ports.addr(0)).flags("--connect-timeout 1s").start_unready();
     let _probe = silent.accept().unwrap();
+    wait_until("weir to give up", || weir.get("/readyz").1.contains("did not answer"));
     assert_eq!(weir.get("/readyz").0, 503);
 }
 

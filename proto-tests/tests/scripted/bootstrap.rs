@@ -1,6 +1,7 @@
 //! Finding a live broker, at start and after trouble.
 
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
+use std::time::Duration;
 
 use proto_tests::ports::Ports;
 use proto_tests::scripted::{Client, Cluster};
@@ -12,10 +13,11 @@ use socket2::SockRef;
 use crate::stage::{Stage, ask_for_metadata, round_trip};
 
 /// A listener whose queue is full, so that a connection to it is neither made nor refused.
-fn black_hole(addr: SocketAddr) -> (TcpListener, TcpStream) {
+fn black_hole(addr: SocketAddr) -> (TcpListener, Option<TcpStream>) {
     let listener = TcpListener::bind(addr).unwrap();
     SockRef::from(&listener).listen(0).unwrap();
-    (listener, TcpStream::connect(addr).unwrap())
+    // weir may have taken the one place already.
+    (listener, TcpStream::connect_timeout(&addr, Duration::from_secs(1)).ok())
 }
 
 #[test]

@@ -211,7 +211,8 @@ fn streamed_share_fetch_replies_name_weir_or_nobody() {
                 request.decode_reply(stream(&stage, &client, &broker, &reply));
 
             assert!(received.responses == records.responses, "the records changed");
-            if !received.node_endpoints.is_empty() {
+            let fits = host.len() <= "127.0.0.1".len();
+            if fits || !received.node_endpoints.is_empty() {
                 assert_eq!(
                     received.node_endpoints,
                     endpoints!(share_fetch_response, advertised),

@@ -5,9 +5,11 @@ use kafka_protocol::messages::find_coordinator_response::Coordinator;
 use kafka_protocol::messages::metadata_response::{
     MetadataResponsePartition, MetadataResponseTopic,
 };
-use kafka_protocol::messages::{FindCoordinatorRequest, FindCoordinatorResponse};
+use kafka_protocol::messages::{
+    ApiVersionsRequest, FindCoordinatorRequest, FindCoordinatorResponse,
+};
 use proto_tests::scripted::{Broker, Client, Cluster};
-use proto_tests::wait::wait_until;
+use proto_tests::wait::{wait_for, wait_until};
 use proto_tests::wire::samples::{self, KIB, MIB, PRODUCE_VERSION};
 use proto_tests::wire::{Request, text};
 use rustix::process::{Resource, Rlimit, getrlimit, prlimit};
@@ -28,8 +30,16 @@ fn connections_past_the_limit_are_refused_until_one_leaves() {
     assert!(stage.weir.is_ready());
 
     drop(leaving);
-    stage.weir.wait_for_metric("weir_connections_open", &[], 2.0);
-    stage.expect_service();
+    // The place is free only once both of its sockets have closed.
+    wait_until("the next client to get in", || {
+        let client = Client::connect(stage.weir.broker_addr(1));
+        client
+            .write_in_background(Request::new(3, 1, "next", &ApiVersionsRequest::default()).frame);
+        wait_for("a verdict", || match stage.cluster.try_accept() {
+            Some(_) => Some(true),
+            None => client.is_readable().then_some(false),
+        })
+    });
 }
 
 #[test]

@@ -227,6 +227,7 @@ fn look_up(table: &[(&str, Meaning)], name: &str) -> Option<Meaning> {
 }
 
 fn misspelt(table: &[(&'static str, Meaning)], name: &str) -> Option<&'static str> {
-    let distances = table.iter().map(|&(known, _)| (strsim::osa_distance(known, name), known));
+    let near = table.iter().filter(|(known, _)| known.len().abs_diff(name.chars().count()) <= 2);
+    let distances = near.map(|&(known, _)| (strsim::osa_distance(known, name), known));
     distances.min().filter(|&(distance, _)| distance <= 2).map(|(_, known)| known)
 }

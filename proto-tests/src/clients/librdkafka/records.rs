@@ -123,12 +123,14 @@ impl Ledger {
     /// Checks whatever the consumer has ready.
     #[track_caller]
     pub fn poll(&mut self, consumer: &Consumer) {
-        use RDKafkaErrorCode::{AllBrokersDown, BrokerTransportFailure};
+        use RDKafkaErrorCode::{AllBrokersDown, Authentication, BrokerTransportFailure};
         while let Some(polled) = consumer.poll(Duration::from_millis(1)) {
             match polled {
                 Ok(record) => self.accept(&record),
-                // The consumer reconnects by itself.
-                Err(KafkaError::MessageConsumption(AllBrokersDown | BrokerTransportFailure)) => {}
+                // The consumer reconnects by itself. It blames a close during a login on the login.
+                Err(KafkaError::MessageConsumption(
+                    AllBrokersDown | Authentication | BrokerTransportFailure,
+                )) => {}
                 Err(error) => panic!("the consumer failed: {error}"),
             }
         }

@@ -39,6 +39,7 @@ impl Stage {
         let (valid, expired) = (ca.issue(&["localhost"]), ca.issue_expired(&["localhost"]));
         let jwks = format!("file://{}", folder.write("jwks.json", jwks()));
         let mut properties = vec![
+            Spec::NO_FENCING.to_owned(),
             "ssl.keystore.type=PEM\nssl.truststore.type=PEM".to_owned(),
             format!("ssl.keystore.location={}", valid.file),
             format!("ssl.truststore.location={}", ca.file),
