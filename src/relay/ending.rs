@@ -25,7 +25,7 @@ impl Relay {
     pub(super) fn handle(&mut self, from: Side, event: Event, now: Instant) {
         match (from, event) {
             (Side::Client, Event::SourceEnded { is_reset }) => {
-                let ending = if self.stop_requests() {
+                let ending = if self.stop_requests(now) {
                     let cause = "the client closed the connection inside a request";
                     self.fail(Close::new(CloseReason::BadRequest, cause), now)
                 } else {
@@ -39,7 +39,7 @@ impl Relay {
                 self.handle(from, Event::Refused(close), now);
             }
             (Side::Broker, Event::SourceEnded { .. }) | (Side::Client, Event::SinkFailed) => {
-                self.stop_requests();
+                self.stop_requests(now);
                 let cause =
                     format!("broker {} closed the connection", self.session.broker().address());
                 // What the broker sent is all here, so the client may take its time over it.
@@ -56,7 +56,7 @@ impl Relay {
                 self.handle(from, Event::Refused(close), now);
             }
             (_, Event::Refused(close)) => {
-                self.stop_requests();
+                self.stop_requests(now);
                 self.fail(close, now);
             }
         }
@@ -112,9 +112,9 @@ impl Relay {
     }
 
     /// Returns whether that cuts a request.
-    fn stop_requests(&mut self) -> bool {
+    fn stop_requests(&mut self, now: Instant) -> bool {
         self.requests.end();
-        self.session.end_requests()
+        self.session.end_requests(now)
     }
 
     fn client_has_left(&mut self, now: Instant) -> &mut Ending {

@@ -97,7 +97,7 @@ impl Link {
     /// The client closes its end, and may still read.
     pub fn client_leaves(&mut self) {
         self.unconsumed[Side::Client as usize].clear();
-        self.session.end_requests();
+        self.session.end_requests(self.now);
         self.session.note_client_left();
         self.turn();
     }

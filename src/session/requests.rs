@@ -157,7 +157,7 @@ impl Session {
     }
 
     /// Notes that no more will be taken from the client. Returns whether that cuts a request.
-    pub fn end_requests(&mut self) -> bool {
+    pub fn end_requests(&mut self, now: Instant) -> bool {
         let is_cut = self.requests.is_unfinished();
         self.requests.was_cut |= self.requests.has_begun();
         if self.requests.has_begun() && self.requests.fate != Fate::Unacknowledged {
@@ -166,6 +166,10 @@ impl Session {
         }
         (self.requests.left, self.requests.has_partial_head) = (0, false);
         self.stop_queueing();
+        // No request will be tried again, so nothing else would lift these.
+        for reason in TRIED_AGAIN {
+            self.set_pause(Side::Client, reason, false, now);
+        }
         is_cut
     }
 

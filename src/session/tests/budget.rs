@@ -89,3 +89,13 @@ fn a_shutdown_still_forwards_what_a_departed_client_sent() {
     departed.turn();
     assert_eq!(departed.broker_received(), 1);
 }
+
+#[test]
+fn a_request_that_will_never_be_tried_again_is_no_reason_for_a_pause() {
+    let [mut full, mut waiting] = links();
+    full.client_sends(produces(8));
+    waiting.client_sends(produces(1));
+    assert_eq!(waiting.paused_by(), [Pause::ProduceBudget]);
+    waiting.client_leaves();
+    assert_eq!(waiting.paused_by(), []);
+}
