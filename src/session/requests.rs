@@ -100,7 +100,7 @@ impl Session {
                 }
             }
             if !self.gate(Side::Client).is_open_but_for(&TRIED_AGAIN) {
-                self.stop_queueing();
+                self.stop_queueing(turn.now);
                 return Ok(Stop::Paused);
             }
             if pass.rest().is_empty() {
@@ -151,9 +151,13 @@ impl Session {
     }
 
     /// What is granted to a connection that cannot go on would be lost to the others.
-    fn stop_queueing(&mut self) {
+    fn stop_queueing(&mut self, now: Instant) {
         self.leases.stop_waiting();
         self.requests.hold.release();
+        // The request may never be tried again, and then nothing else would lift these.
+        for reason in TRIED_AGAIN {
+            self.set_pause(Side::Client, reason, false, now);
+        }
     }
 
     /// Notes that no more will be taken from the client. Returns whether that cuts a request.
@@ -165,11 +169,7 @@ impl Session {
             self.leases.give_back(lease.unwrap_or_default());
         }
         (self.requests.left, self.requests.has_partial_head) = (0, false);
-        self.stop_queueing();
-        // No request will be tried again, so nothing else would lift these.
-        for reason in TRIED_AGAIN {
-            self.set_pause(Side::Client, reason, false, now);
-        }
+        self.stop_queueing(now);
         is_cut
     }
 

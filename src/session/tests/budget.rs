@@ -92,10 +92,16 @@ fn a_shutdown_still_forwards_what_a_departed_client_sent() {
 
 #[test]
 fn a_request_that_will_never_be_tried_again_is_no_reason_for_a_pause() {
-    let [mut full, mut waiting] = links();
+    let [mut full, mut leaving, mut staying] = links();
     full.client_sends(produces(8));
-    waiting.client_sends(produces(1));
-    assert_eq!(waiting.paused_by(), [Pause::ProduceBudget]);
-    waiting.client_leaves();
-    assert_eq!(waiting.paused_by(), []);
+    for waiting in [&mut leaving, &mut staying] {
+        waiting.client_sends(produces(1));
+        assert_eq!(waiting.paused_by(), [Pause::ProduceBudget]);
+    }
+    leaving.client_leaves();
+    assert_eq!(leaving.paused_by(), []);
+
+    staying.session.shared().change_rules(|rules| rules.shutting_down = true);
+    staying.turn();
+    assert_eq!(staying.paused_by(), [Pause::Closing]);
 }
