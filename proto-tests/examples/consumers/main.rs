@@ -35,7 +35,9 @@ enum Measurement {
     Stall,
     /// The same with smaller fetches and polls
     SmallStall,
-    /// The same with slower applications
+    /// Only the clients that do not stall, which is quick enough for many rounds
+    NoStall,
+    /// aiokafka and sarama, with applications slow enough to stall
     SlowStall,
     /// The same with kafka-python, by how far the wait is cut
     Cut,
@@ -64,6 +66,7 @@ fn main() -> Result<()> {
         match measurement {
             Measurement::Stall => wait::stall(&rig),
             Measurement::SmallStall => wait::small_stall(&rig),
+            Measurement::NoStall => wait::no_stall(&rig),
             Measurement::SlowStall => wait::slow_stall(&rig),
             Measurement::Cut => wait::cut(&rig),
             Measurement::Pace => wait::pace(&rig),

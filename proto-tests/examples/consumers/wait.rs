@@ -45,6 +45,12 @@ pub fn small_stall(rig: &Rig) -> Result<()> {
     compare_all(rig, Job { records_a_poll: 50, partition_bytes: 256 * KIB, ..job })
 }
 
+pub fn no_stall(rig: &Rig) -> Result<()> {
+    let stalls = |reader: &Reader| ["kafka-python", "Java 3.9"].contains(&reader.name);
+    let readers = Reader::all()?.into_iter().filter(|reader| !stalls(reader));
+    compare(rig, readers.map(|reader| (reader, job(rig.addr()))))
+}
+
 /// aiokafka and sarama leave a partition out only when the application is slower than the others.
 pub fn slow_stall(rig: &Rig) -> Result<()> {
     let working = |work_millis| Job { work_millis, ..job(rig.addr()) };
