@@ -150,6 +150,22 @@ fn a_reset_inside_a_large_frame_closes_the_other_side() {
 }
 
 #[test]
+fn a_fault_after_an_orderly_close_is_the_cause_that_is_logged() {
+    let stage = Stage::new("");
+    let (mut client, broker) = stage.link();
+    let fetch = client.fetch();
+    client.finish_writing();
+    broker.expect(&fetch);
+    let reply = fetch.reply(&samples::fetch_reply(1, MIB));
+    broker.write(&reply[..2 * KIB]);
+    client.expect_bytes(&reply[..KIB]);
+    broker.finish_writing();
+
+    assert!(reply[KIB..2 * KIB].starts_with(&client.read_until_closed()));
+    stage.expect_close("bad_reply", &["inside a reply"]);
+}
+
+#[test]
 fn the_wait_for_replies_after_a_clients_eof_has_a_deadline() {
     let stage = Stage::new("--request-deadline 300ms");
     let (mut client, broker) = stage.link();
