@@ -4,7 +4,9 @@
 install_tools() {
   from_debian cc:build-essential c++:build-essential make:build-essential git:git \
     javac:default-jdk-headless mvn:maven openssl:openssl shellcheck:shellcheck \
-    promtool:prometheus python3:python3-venv ss:iproute2 tmux:tmux
+    promtool:prometheus ss:iproute2 tmux:tmux
+  # Debian ships venv apart from Python, and it has no program to look for.
+  python3 -c 'import ensurepip' 2>/dev/null || from_debian ensurepip:python3-venv
 
   if ! { cargo clippy --version && cargo fmt --version; } 2>/dev/null; then
     from_conda_forge "rust=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)"
@@ -35,7 +37,8 @@ from_debian() {
     apt-get install -qq --no-install-recommends "${packages[@]}"
 }
 
-# Takes PACKAGE or PACKAGE=VERSION, installs it in the tests' cache and puts it first on PATH.
+# Takes PACKAGE or PACKAGE=VERSION, or several, installs them in the tests' cache and puts them first
+# on PATH.
 from_conda_forge() {
   local prefix="$PWD/proto-tests/.cache/conda/${1/=/-}"
   if [[ ! -d $prefix/bin ]]; then
@@ -43,7 +46,7 @@ from_conda_forge() {
       echo ".ci/run needs $1: install it, or install micromamba to have it fetched" >&2
       return 1
     fi
-    micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$1"
+    micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@"
   fi
   PATH="$prefix/bin:$PATH"
 }

@@ -26,8 +26,8 @@ jobs:
           # The oldest Ubuntu, so that the binaries need only glibc 2.35.
           - { runner: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
           - { runner: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
-          - { runner: macos-14, target: aarch64-apple-darwin }
-          - { runner: macos-14, target: x86_64-apple-darwin }
+          - { runner: macos-15, target: aarch64-apple-darwin }
+          - { runner: macos-15, target: x86_64-apple-darwin }
     runs-on: ${{ matrix.runner }}
     env:
       TARGET: ${{ matrix.target }}

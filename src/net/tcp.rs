@@ -43,12 +43,15 @@ pub(crate) fn socket_for(address: SocketAddr) -> io::Result<TcpSocket> {
 /// Loopback has no congestion to control, but where BBR is the system's default it still sets a
 /// timer for every burst, which can be a third of the cost of a large frame. Reno sets none, and
 /// any process may choose it.
+#[cfg(target_os = "linux")]
 pub(crate) fn skip_pacing_on_loopback(socket: &impl AsFd, peer: IpAddr) {
     if peer.to_canonical().is_loopback() {
-        #[cfg(target_os = "linux")]
         let _ = SockRef::from(socket).set_tcp_congestion(b"reno");
     }
 }
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn skip_pacing_on_loopback(_: &impl AsFd, _: IpAddr) {}
 
 pub(crate) fn configure(socket: &TcpStream) {
     // These fail only on a socket that is already reset, which its first read reports.

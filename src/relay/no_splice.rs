@@ -6,7 +6,8 @@ use std::time::Instant;
 
 use tokio::net::TcpStream;
 
-pub(super) const PIPE_BYTES: usize = 0;
+/// No memory limit has room for one.
+pub(super) const PIPE_BYTES: usize = usize::MAX;
 
 #[derive(Debug)]
 pub(super) enum Pipe {}

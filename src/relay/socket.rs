@@ -54,7 +54,10 @@ pub(super) fn poll_peek(
 /// Takes bytes that were peeked at out of the socket, as many as `scratch` holds.
 pub(super) fn discard(tcp: &TcpStream, scratch: &mut [u8]) -> io::Result<()> {
     // Linux can drop them without copying them a second time.
-    let flags = if cfg!(target_os = "linux") { RecvFlags::TRUNC } else { RecvFlags::empty() };
+    #[cfg(target_os = "linux")]
+    let flags = RecvFlags::TRUNC;
+    #[cfg(not(target_os = "linux"))]
+    let flags = RecvFlags::empty();
     let mut left = scratch.len();
     while left > 0 {
         match recv(tcp, &mut scratch[..left], flags)? {
