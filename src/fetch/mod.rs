@@ -35,6 +35,8 @@ pub(crate) struct Tuner {
     client_mark: SessionMark,
     /// The client has put one topic in several entries, so it can read a reply that does.
     takes_split_topics: bool,
+    /// The fetch's byte limit is cutting replies short.
+    is_crowded: bool,
     cycle: Cycle,
     upstream: Upstream,
     reply: Reply,
@@ -55,6 +57,7 @@ impl Tuner {
             is_stale: false,
             client_mark: SessionMark::NONE,
             takes_split_topics: false,
+            is_crowded: false,
             cycle: Cycle::default(),
             upstream: Upstream::default(),
             reply: Reply::default(),
@@ -75,6 +78,7 @@ impl Tuner {
         self.client_mark = request.terms.session;
         self.table.apply(request, &metrics.topics, now)?;
         self.takes_split_topics |= self.table.changes.splits_topics;
+        self.is_crowded = self.reply.was_cut_short || (self.reply.is_void && self.is_crowded);
 
         let features = settings.features();
         let mut plan = Plan { terms: request.terms, lists: None };
@@ -87,7 +91,9 @@ impl Tuner {
         let mut own_mark = None;
         if self.client_mark == SessionMark::NONE && !request.has_inner_tags {
             own_mark = self.plan_session(&mut plan, settings, metrics);
-            if own_mark.is_none() && features.order && self.reply.was_cut_short {
+            // A session's replies omit what did not fit, and a new one forgets whose turn it was.
+            let needs_order = own_mark.map_or(self.is_crowded, |mark| !mark.is_incremental());
+            if features.order && needs_order {
                 self.plan_order(&mut plan, settings, metrics);
             }
         } else {

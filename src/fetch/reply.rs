@@ -28,7 +28,7 @@ pub(super) struct Reply {
     /// It is whole in memory, to be filled out.
     is_held: bool,
     /// Throttled or failed: what it leaves out is not thereby unchanged.
-    is_void: bool,
+    pub is_void: bool,
     has_stray_partition: bool,
     topic: Option<Slot>,
     partition: Option<Slot>,

@@ -78,6 +78,30 @@ fn a_partition_that_fails_does_not_hold_the_cycle_up() {
 }
 
 #[test]
+fn a_throttled_reply_does_not_end_the_ordering() {
+    let stage = Stage::new("");
+    let (mut line, _) = crowded(&stage, VERSION, 1);
+    for number in 0..40 {
+        line.kafka.throttles = number % 2 == 1;
+        line.fetch();
+    }
+    assert_eq!(line.consumer.events.len(), 32, "not every partition got records");
+}
+
+#[test]
+fn weirs_own_session_starves_nobody_when_it_is_opened_again_and_again() {
+    // There is no memory to fill these replies out, so each session lasts 17 fetches.
+    let stage = Stage::new("--fetch-tuning order,sessions --buffer-memory 1MiB");
+    let mut line = stage.line(VERSION, 1, 100);
+    (line.consumer.max_bytes, line.consumer.partition_bytes) = (256 * KIB, 64 * KIB);
+    line.kafka.logs.values_mut().for_each(|log| log.append(8, 1, 64 * KIB));
+    (0..2 * 17).for_each(|_| _ = line.fetch());
+
+    assert_eq!(stage.sessions("opened"), 2);
+    assert_eq!(line.consumer.events.len(), 100, "not every partition got records");
+}
+
+#[test]
 fn without_it_a_fixed_order_starves_the_last() {
     let stage = Stage::new("--fetch-tuning wait");
     let (mut line, laggiest) = crowded(&stage, VERSION, 1);
