@@ -57,14 +57,18 @@ impl Broker {
         lock(&self.state).listed
     }
 
-    pub(super) fn mark_listed_at(&self, address: &HostPort) {
+    /// Returns whether that is news.
+    pub(super) fn mark_listed_at(&self, address: &HostPort) -> bool {
         let mut state = lock(&self.state);
         if state.address != *address {
             info!(broker = self.id, from = %state.address, to = %address, "a broker has moved");
             *state = State { address: address.clone(), listed: true, failure: None };
         } else if !std::mem::replace(&mut state.listed, true) {
             info!(broker = self.id, "a broker is back");
+        } else {
+            return false;
         }
+        true
     }
 
     pub(super) fn mark_unlisted(&self) {

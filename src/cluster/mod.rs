@@ -10,8 +10,10 @@ use std::collections::HashSet;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
+use std::task::Waker;
 
 use dashmap::DashMap;
+use slab::Slab;
 use tracing::{info, warn};
 
 pub(crate) use advertise::{Advertise, Entrance, HostPattern};
@@ -28,6 +30,8 @@ pub(crate) enum ClusterError {
         "the broker belongs to cluster {found}, not {pinned}: correct --upstream or --cluster-id"
     )]
     WrongCluster { found: Box<str>, pinned: Box<str> },
+    #[error("no reply has shown the cluster's id yet, so the client must ask for Metadata first")]
+    Unconfirmed,
     #[error("no port in {range} is left for broker {node}: widen --broker-ports")]
     OutOfPorts { node: i32, range: PortRange },
 }
@@ -55,6 +59,10 @@ pub(crate) struct Cluster {
     advertise: Advertise,
     pinned_id: Option<Box<str>>,
     id: Mutex<Option<Box<str>>>,
+    /// The latest id was the pinned one, or Metadata has come without any.
+    is_confirmed: AtomicBool,
+    /// To be woken when a broker appears, moves or comes back.
+    watchers: Mutex<Slab<Waker>>,
     produce_budget: usize,
     /// The brokers want a login that only clients can give, so weir learns from their replies.
     pub needs_client_login: AtomicBool,
@@ -75,6 +83,8 @@ impl Cluster {
             advertise,
             pinned_id: pinned_id.map(Into::into),
             id: Mutex::default(),
+            is_confirmed: AtomicBool::new(false),
+            watchers: Mutex::default(),
             produce_budget,
             needs_client_login: AtomicBool::new(false),
         }
@@ -150,10 +160,34 @@ impl Cluster {
             Some(before) => warn!(from = %before, to = %found, "the cluster id has changed"),
             None => info!(cluster_id = %found, "found the cluster"),
         }
+        let outcome = self.compare_id(found);
+        self.is_confirmed.store(outcome.is_ok(), Relaxed);
+        outcome
+    }
+
+    /// Where only clients can log in, weir cannot check the id before it takes their records.
+    pub fn check_before_writing(&self) -> Result<(), ClusterError> {
+        let depends_on_clients = self.is_pinned() && self.needs_client_login.load(Relaxed);
+        if !depends_on_clients || self.is_confirmed.load(Relaxed) {
+            return Ok(());
+        }
+        self.compare_id(self.id().ok_or(ClusterError::Unconfirmed)?)
+    }
+
+    fn compare_id(&self, found: Box<str>) -> Result<(), ClusterError> {
         match self.pinned_id.clone() {
             Some(pinned) if pinned != found => Err(ClusterError::WrongCluster { found, pinned }),
             _ => Ok(()),
         }
+    }
+
+    /// Has `waker` woken at any news of a broker, until the result is given to [`Self::unwatch`].
+    pub fn watch(&self, waker: Waker) -> usize {
+        lock(&self.watchers).insert(waker)
+    }
+
+    pub fn unwatch(&self, key: usize) {
+        lock(&self.watchers).try_remove(key);
     }
 
     /// Records where `nodes` are, and returns the address to give clients for each.
@@ -163,6 +197,7 @@ impl Cluster {
         if listing == Listing::Complete && !nodes.is_empty() {
             let missing = self.brokers.iter().filter(|broker| !named.contains(broker.key()));
             missing.for_each(|broker| broker.mark_unlisted());
+            self.is_confirmed.fetch_or(lock(&self.id).is_none(), Relaxed);
         }
         if self.advertise.is_by_name() {
             // Names never run out, so nothing else would forget the brokers that have left.
@@ -177,7 +212,7 @@ impl Cluster {
         }
 
         let mut advertised = Vec::new();
-        let mut homeless = None;
+        let (mut homeless, mut has_news) = (None, false);
         for Node { id, address } in nodes {
             let Some(at) = self.advertise.address(*id, ports.port_of(*id)) else {
                 homeless.get_or_insert(*id);
@@ -185,10 +220,14 @@ impl Cluster {
             };
             let broker = self.brokers.entry(*id).or_insert_with(|| {
                 info!(broker = id, %address, advertised = %at, "found a broker");
+                has_news = true;
                 Broker::new(Some(*id), address.clone(), self.produce_budget)
             });
-            broker.mark_listed_at(address);
+            has_news |= broker.mark_listed_at(address);
             advertised.push(at);
+        }
+        if has_news {
+            lock(&self.watchers).iter().for_each(|(_, waker)| waker.wake_by_ref());
         }
         match homeless {
             Some(node) => Err(ClusterError::OutOfPorts { node, range: ports.range() }),

@@ -20,7 +20,7 @@ use crate::config::{Inputs, Loaded, Settings, is_reloadable};
 use crate::session::{Rules, Shared};
 
 const CHECK_EVERY: Duration = Duration::from_secs(1);
-/// An editor empties a file before it writes it, and an empty file is valid.
+/// A file that is only partly written may well be valid.
 const SETTLE: Duration = Duration::from_millis(250);
 
 pub(crate) struct Reloader {
@@ -67,7 +67,8 @@ impl Reloader {
                 Some(()) = self.hang_up.recv() => read(&path).await,
                 changed = change(&path, &contents) => changed,
             };
-            let outcome = self.reload(shared).await;
+            let is_empty = contents.as_ref().is_some_and(Vec::is_empty);
+            let outcome = self.reload(is_empty, shared).await;
             shared.metrics.reloads.record(outcome.is_ok());
             if let Err(error) = outcome {
                 warn!("the settings were not reloaded, and the old ones stay: {error:#}");
@@ -80,8 +81,12 @@ impl Reloader {
         spawn_blocking(move || inputs.load()).await?
     }
 
-    async fn reload(&mut self, shared: &Shared) -> Result<()> {
+    async fn reload(&mut self, is_empty: bool, shared: &Shared) -> Result<()> {
         let loaded = self.load().await?;
+        // A generator that fails leaves this behind, and the defaults would lift `read-only`.
+        if is_empty && loaded.given != self.latest.given {
+            bail!("the file is empty, so it may be cut short: to set nothing, put a comment in it");
+        }
         if loaded.settings.cluster.seeds().is_err() {
             bail!("the file no longer sets `upstream`, so it may be cut short");
         }

@@ -29,6 +29,7 @@ impl From<ClusterError> for Close {
     fn from(error: ClusterError) -> Self {
         let reason = match error {
             ClusterError::WrongCluster { .. } => CloseReason::WrongCluster,
+            ClusterError::Unconfirmed => CloseReason::Rerouted,
             ClusterError::OutOfPorts { .. } => CloseReason::NoBrokerPort,
         };
         Self::new(reason, error.to_string())

@@ -16,6 +16,7 @@ mod replies;
 mod requests;
 mod screening;
 mod shared;
+mod stand_in;
 #[cfg(test)]
 mod tests;
 mod upkeep;
@@ -39,6 +40,7 @@ use pass::Step;
 use read_only::Refusal;
 use replies::Replies;
 use requests::Requests;
+use stand_in::StandIn;
 
 /// The moment at which a session is driven, and how to have it driven again.
 #[derive(Clone, Copy, Debug)]
@@ -53,8 +55,7 @@ pub(crate) struct Session {
     rules: Arc<Rules>,
     rules_generation: u32,
     broker: Arc<Broker>,
-    /// The client asked for a broker that was not known, and got any broker.
-    stands_in_for: Option<Entrance>,
+    stand_in: Option<Box<StandIn>>,
     seen: Registration,
     client_traffic: Option<Arc<Traffic>>,
     requests: Requests,
@@ -96,11 +97,11 @@ impl Session {
             throttled_until: None,
             closing: None,
             client_traffic: None,
+            stand_in: stands_in_for.map(|entrance| StandIn::new(entrance, &shared, &seen.waker)),
             shared,
             rules,
             rules_generation,
             broker,
-            stands_in_for,
             seen,
         }
     }

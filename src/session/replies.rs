@@ -350,19 +350,8 @@ impl Session {
         self.broker.metrics.latency(request.api.slot()).at_broker.observe(now - request.sent);
         self.leases.give_back(request.lease);
         self.note_reply_begun(request.api);
-        self.leave_if_rerouted();
+        self.leave_if_rerouted(now);
         self.update_client_gate(now);
-    }
-
-    /// A client that took this for another broker's connection would never make a new one.
-    fn leave_if_rerouted(&mut self) {
-        let Some(entrance) = self.stands_in_for else { return };
-        let Some(owner) = self.shared.cluster.broker_at(entrance) else { return };
-        self.stands_in_for = None;
-        if owner.address() != self.broker.address() {
-            let cause = "the port's own broker is now known, so the client must connect again";
-            self.close_between_requests(Close::new(CloseReason::Rerouted, cause));
-        }
     }
 
     fn malformed(&self, api: Api, why: impl Display) -> Close {

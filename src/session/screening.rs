@@ -42,6 +42,9 @@ impl Session {
     /// Decides who answers a request, if anyone does.
     pub(super) fn route(&mut self, head: &RequestHead<'_>) -> Result<Option<Answer>, Close> {
         let RequestHead { api, version, correlation_id, .. } = *head;
+        if api == Api::PRODUCE {
+            self.shared.cluster.check_before_writing()?;
+        }
         let weir_logs_in = matches!(self.login, Login::ByWeir(_));
         let answer = match api.version_cap().filter(|&cap| version > cap) {
             Some(cap) if api == Api::API_VERSIONS => {

@@ -13,6 +13,7 @@ impl Session {
             self.follow_limits(now);
             self.update_client_gate(now);
         }
+        self.leave_if_rerouted(now);
         // A client that has left can send nothing again, so what it sent is still forwarded.
         if self.rules.shutting_down && self.closing.is_none() && !self.requests.client_has_left {
             self.close_between_requests(Close::new(CloseReason::Shutdown, "weir is shutting down"));

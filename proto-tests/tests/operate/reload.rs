@@ -41,6 +41,7 @@ fn a_bad_file_is_reported_and_none_of_it_is_taken() {
         ("in-flight-requests-high = ", "line 1 is not TOML"),
         ("in-flight-requests-high = 9\nlimit-fetch-rate = 'fast'", "limit-fetch-rate"),
         ("in-flight-requests-high = 9\nin-flight-requests-low = 9", "must be below"),
+        ("", "the file is empty"),
     ] {
         config.swap(bad);
         stage.weir.process().signal(Signal::HUP);

@@ -10,7 +10,7 @@ use proto_tests::weir::Weir;
 use proto_tests::wire::samples::KIB;
 use socket2::SockRef;
 
-use crate::stage::{Stage, ask_for_metadata, round_trip};
+use crate::stage::{Stage, acknowledge, ask_for_metadata, round_trip};
 
 /// A listener whose queue is full, so that a connection to it is neither made nor refused.
 fn black_hole(addr: SocketAddr) -> (TcpListener, Option<TcpStream>) {
@@ -118,14 +118,33 @@ fn clients_recover_from_a_restart_where_only_they_can_log_in() {
 }
 
 #[test]
-fn a_stray_connection_is_closed_at_its_next_reply_once_its_broker_is_known() {
+fn stray_connections_are_closed_between_requests_once_their_broker_is_known() {
     let cluster = Cluster::start([1, 2]);
     cluster.require_login();
     let stage = Stage { weir: Weir::upstream(cluster.addr(1)).start(), cluster };
-    let (mut stray, wrong_broker) = stage.cluster.link(stage.weir.broker_addr(2));
+    let (idle, _idles_broker) = stage.cluster.link(stage.weir.broker_addr(2));
+    let (mut busy, wrong_broker) = stage.cluster.link(stage.weir.broker_addr(2));
+    let (mut lucky, right_broker) = stage.cluster.link(stage.weir.broker_addr(1));
+    let produce = busy.produce(KIB);
+    wrong_broker.expect(&produce);
 
     stage.bootstrap();
-    round_trip(&mut stray, &wrong_broker);
+    idle.expect_closed();
+    acknowledge(&busy, &wrong_broker, &[produce]);
+    busy.expect_closed();
+    round_trip(&mut lucky, &right_broker);
+    stage.link_to(2);
+}
+
+#[test]
+fn an_idle_stray_connection_is_closed_when_its_broker_comes_back() {
+    let mut stage = Stage::with_brokers([1, 2], "");
+    stage.cluster.remove(2);
+    stage.bootstrap();
+    let (stray, wrong_broker) = stage.cluster.link(stage.weir.broker_addr(2));
+    assert_eq!(wrong_broker.node_id, 1);
+
+    stage.cluster.add(2);
     stray.expect_closed();
     stage.link_to(2);
 }

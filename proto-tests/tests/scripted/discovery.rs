@@ -182,6 +182,28 @@ fn one_unanswered_question_does_not_end_the_check_of_the_cluster() {
 }
 
 #[test]
+fn where_only_clients_can_log_in_no_record_passes_until_a_reply_has_shown_the_cluster() {
+    let cluster = Cluster::start([1]);
+    cluster.require_login();
+    let stage = Stage::launch(cluster, |weir| weir.flags(format!("--cluster-id {}", Cluster::ID)));
+    let expect_refusal = |reason, count| {
+        let (mut client, broker) = stage.link();
+        client.pipeline_produces(1, KIB);
+        assert!(broker.read_until_closed().is_empty(), "a record reached the broker");
+        stage.weir.wait_for_metric("weir_connections_closed_total", &[("reason", reason)], count);
+    };
+    expect_refusal("rerouted", 1.0);
+    stage.bootstrap();
+    stage.expect_service();
+
+    stage.cluster.set_id("staging");
+    let (mut client, broker) = stage.link();
+    broker.answer(&ask_for_metadata(&mut client, &broker), &stage.cluster.metadata());
+    client.expect_closed();
+    expect_refusal("wrong_cluster", 2.0);
+}
+
+#[test]
 fn a_change_of_cluster_is_logged_even_when_allowed() {
     let stage = Stage::new("");
     stage.cluster.set_id("staging");
