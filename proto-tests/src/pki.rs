@@ -56,6 +56,10 @@ impl Authority {
         self.issuer.pem()
     }
 
+    pub fn key_pem(&self) -> String {
+        self.issuer.key().serialize_pem()
+    }
+
     pub fn issue(&self, names: &[&str]) -> Certificate {
         self.issue_for(new_key(), names, Certificate::LAST_YEAR)
     }

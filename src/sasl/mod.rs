@@ -35,6 +35,16 @@ pub(crate) struct Extension {
     value: String,
 }
 
+impl Extension {
+    /// A comma parts two pairs only where a `KEY=` follows, so a value can be a list too.
+    /// librdkafka writes such a value's commas as `\,`.
+    pub fn list(text: &str) -> Result<Vec<Self>, &'static str> {
+        let text = text.replace("\\,", ",");
+        let pieces: Vec<&str> = text.split(',').collect();
+        pieces.chunk_by(|_, next| !next.contains('=')).map(|pair| pair.join(",").parse()).collect()
+    }
+}
+
 impl FromStr for Extension {
     type Err = &'static str;
 
@@ -44,10 +54,9 @@ impl FromStr for Extension {
         if key.is_empty() || key == "auth" || !key.bytes().all(|byte| byte.is_ascii_alphabetic()) {
             return Err("an extension's key is made of letters only, and is not `auth`");
         }
-        if value.is_empty()
-            || !value.bytes().all(|byte| matches!(byte, b' '..=b'~') && byte != b',')
-        {
-            return Err("an extension's value is printable ASCII without commas");
+        let hides_a_pair = value.split(',').skip(1).any(|piece| piece.contains('='));
+        if value.is_empty() || hides_a_pair || !value.bytes().all(|b| matches!(b, b' '..=b'~')) {
+            return Err("an extension's value is printable ASCII, with no `=` after a comma");
         }
         Ok(Self { key: key.to_owned(), value: value.to_owned() })
     }

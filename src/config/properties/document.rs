@@ -4,11 +4,15 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use super::names::{self, Meaning, Setting};
 use super::{jaas, syntax};
 use crate::net::secrets::{decode_text, printable};
+
+const BLANKS: [(&str, &str); 2] = [("${", "}"), ("{{", "}}")];
+const UNEXPANDED: &str =
+    "it is a placeholder, which weir does not expand: put the value in its place";
 
 pub(super) struct Entry {
     pub line: usize,
@@ -22,6 +26,16 @@ impl Entry {
         let hint = if has_comment { ", and put any comment on a line of its own" } else { "" };
         anyhow!("line {}: weir cannot honour {}: {fix}{hint}", self.line, printable(&self.name))
     }
+
+    /// For a value that is no secret, and so has no reason to hold a template's brackets.
+    pub fn literal(&self) -> Result<&str> {
+        let has_blank = BLANKS.iter().any(|(open, _)| self.value.contains(open));
+        if has_blank { Err(self.refuse(UNEXPANDED)) } else { Ok(&self.value) }
+    }
+
+    fn names_tls(&self) -> bool {
+        self.value.to_uppercase().contains("SSL")
+    }
 }
 
 /// As in the clients, the last line for a setting counts.
@@ -33,11 +47,15 @@ impl Document {
         let lines = syntax::lines(&decode_text(bytes));
         let has_escapes = !lines.iter().any(|line| names::is_librdkafkas(&line.name));
         let mut document = Self::default();
-        let mut prefixed = None;
+        let (mut prefixed, mut prefixed_tls) = (None, None);
         for syntax::Line { number, name, raw } in lines {
             let mut entry = Entry { line: number, name, value: raw };
             if let Some(known) = names::behind_a_prefix(&entry.name) {
-                prefixed.get_or_insert_with(|| entry.refuse(format!("write it as {known}")));
+                let refusal = || entry.refuse(format!("write it as {known}"));
+                prefixed.get_or_insert_with(refusal);
+                if known == "security.protocol" && entry.names_tls() {
+                    prefixed_tls.get_or_insert_with(refusal);
+                }
                 continue;
             }
             let meaning = names::property(&entry.name).map_err(|fix| entry.refuse(fix))?;
@@ -53,9 +71,11 @@ impl Document {
         }
 
         // Kafka Connect repeats its settings behind prefixes, but has the plain ones too.
-        if let Some(refusal) = prefixed.filter(|_| document.get(Setting::Protocol).is_none()) {
-            return Err(refusal);
-        }
+        let refusal = match document.get(Setting::Protocol) {
+            None => prefixed,
+            Some(plain) => prefixed_tls.filter(|_| !plain.names_tls()),
+        };
+        refusal.map_or(Ok(()), Err)?;
         ensure!(!document.0.is_empty(), "it sets neither bootstrap.servers nor security.protocol");
         document.unfold_jaas()?;
         Ok(document)
@@ -73,10 +93,10 @@ impl Document {
     /// A value that goes to a server, where a template's blank would only be called wrong.
     pub fn filled_in(&self, key: Setting) -> Result<String> {
         let Entry { value, .. } = self.get(key).context("it is no longer there")?;
-        let blanks = [("${", "}"), ("{{", "}}")];
-        if blanks.iter().any(|(open, close)| value.starts_with(open) && value.ends_with(close)) {
-            bail!("it is a placeholder, which weir does not expand: put the value in its place");
-        }
+        let is_blank = |&(open, close): &(_, _)| value.starts_with(open) && value.ends_with(close);
+        // Kafka's own providers also fill in a part, such as the key in a connection string.
+        let names_provider = ["${env:", "${file:"].iter().any(|open| value.contains(open));
+        ensure!(!BLANKS.iter().any(is_blank) && !names_provider, UNEXPANDED);
         Ok(value.clone())
     }
 

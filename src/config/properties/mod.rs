@@ -19,6 +19,7 @@ use crate::address::Seeds;
 use crate::net::login::{LoginSettings, Mechanism};
 use crate::net::secrets::Source;
 use crate::net::tls::{TlsVersion, UpstreamTlsSettings};
+use crate::sasl::Extension;
 
 pub(crate) struct Properties {
     path: PathBuf,
@@ -130,7 +131,7 @@ impl Properties {
                 fill(&mut login.upstream_username, self.secret(Setting::Username)?);
                 fill(&mut login.upstream_password_file, self.secret(Setting::Password)?);
                 if self
-                    .text(Setting::DelegationToken)
+                    .text(Setting::DelegationToken)?
                     .is_some_and(|on| on.eq_ignore_ascii_case("true"))
                 {
                     extensions = "tokenauth=true".parse().ok().map(|extension| vec![extension]);
@@ -139,14 +140,14 @@ impl Properties {
             Mechanism::OauthBearer => {
                 self.apply_oauth(login)?;
                 if let Some(entry) = self.document.get(Setting::Extensions) {
-                    let parsed = entry.value.split(',').map(str::parse).collect::<Result<_, _>>();
+                    let parsed = Extension::list(entry.literal()?);
                     extensions = Some(parsed.map_err(|fix| entry.refuse(fix))?);
                 }
             }
             Mechanism::AwsMskIam => {
-                fill(&mut login.aws.upstream_aws_profile, self.text(Setting::AwsProfile));
-                fill(&mut login.aws.upstream_aws_role, self.text(Setting::AwsRole));
-                fill(&mut login.aws.upstream_aws_session_name, self.text(Setting::AwsSession));
+                fill(&mut login.aws.upstream_aws_profile, self.text(Setting::AwsProfile)?);
+                fill(&mut login.aws.upstream_aws_role, self.text(Setting::AwsRole)?);
+                fill(&mut login.aws.upstream_aws_session_name, self.text(Setting::AwsSession)?);
             }
         }
         if login.upstream_sasl_extension.is_empty() {
@@ -160,7 +161,7 @@ impl Properties {
         if oauth.upstream_oauth_token_file.is_none() && oauth.upstream_oauth_url.is_none() {
             oauth.upstream_oauth_token_file =
                 self.file_or_text(Setting::TokenFile, Setting::TokenText)?;
-            let url = self.text(Setting::TokenUrl);
+            let url = self.text(Setting::TokenUrl)?;
             match url.as_ref().and_then(|url| url.strip_prefix("file:")) {
                 Some(path) => {
                     let path = path.strip_prefix("//").unwrap_or(path);
@@ -172,8 +173,8 @@ impl Properties {
         if oauth.upstream_oauth_url.is_some() {
             fill(&mut oauth.upstream_oauth_client_id, self.secret(Setting::ClientId)?);
             fill(&mut oauth.upstream_oauth_client_secret_file, self.secret(Setting::ClientSecret)?);
-            fill(&mut oauth.upstream_oauth_scope, self.text(Setting::Scope));
-            fill(&mut oauth.upstream_oauth_audience, self.text(Setting::Audience));
+            fill(&mut oauth.upstream_oauth_scope, self.text(Setting::Scope)?);
+            fill(&mut oauth.upstream_oauth_audience, self.text(Setting::Audience)?);
             let ca = self.file_or_text(Setting::TokenCaFile, Setting::TokenCaText)?;
             fill(&mut oauth.upstream_oauth_ca, ca);
             fill(
@@ -194,12 +195,12 @@ impl Properties {
         let mechanism = Mechanism::from_str(&entry.value.replace('_', "-"), true)
             .map_err(|_| entry.refuse(format!("use {choices}")))?;
         let signs_for_aws =
-            self.text(Setting::Handler).is_some_and(|class| class.contains(".msk."));
+            self.text(Setting::Handler)?.is_some_and(|class| class.contains(".msk."));
         Ok(if signs_for_aws { Mechanism::AwsMskIam } else { mechanism })
     }
 
-    fn text(&self, key: Setting) -> Option<String> {
-        self.document.get(key).map(|entry| entry.value.clone())
+    fn text(&self, key: Setting) -> Result<Option<String>> {
+        self.document.get(key).map(|entry| Ok(entry.literal()?.to_owned())).transpose()
     }
 
     /// A value that is read again whenever the file changes.

@@ -26,8 +26,13 @@ pub(super) fn lines(text: &str) -> Vec<Line> {
         let name = unquote(name).to_lowercase().replace(['_', '-'], ".");
 
         let mut rest = rest.to_owned();
-        // Only librdkafka has `sasl.password`, and there a last backslash is part of the password.
-        while name != "sasl.password" && continues(&rest) {
+        while !is_librdkafkas_secret(&name) && continues(&rest) {
+            // A stray backslash must not swallow a setting, or put a secret where it is shown.
+            // The options of a JAAS line look like settings, and are checked on their own.
+            if name != "sasl.jaas.config" && physical.peek().is_some_and(|next| is_setting(next.0))
+            {
+                break;
+            }
             rest.pop();
             rest.push_str(physical.next().map_or("", |(line, _)| line));
         }
@@ -53,6 +58,16 @@ fn trim(text: &str) -> &str {
 
 fn continues(line: &str) -> bool {
     line.bytes().rev().take_while(|&byte| byte == b'\\').count() % 2 == 1
+}
+
+/// In these, a last backslash is part of the value.
+fn is_librdkafkas_secret(name: &str) -> bool {
+    matches!(name, "sasl.password" | "sasl.oauthbearer.client.secret")
+}
+
+fn is_setting(line: &str) -> bool {
+    let name = line.split_once('=').map_or("", |(name, _)| name.trim_end());
+    name.contains('.') && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'.')
 }
 
 fn is_open(pem: &str) -> bool {
@@ -122,6 +137,12 @@ mod tests {
     fn an_odd_backslash_continues_a_line_but_not_a_comment() {
         let text = "a=1 \\ \r\n   2\\\n#3\n# no \\\nb=4\\\\\nsasl.password=5\\\nc=\\";
         assert_eq!(read(text), ["1 a=1 2#3", "5 b=4\\\\", "6 sasl.password=5\\", "7 c="]);
+    }
+
+    #[test]
+    fn a_stray_backslash_swallows_no_setting() {
+        assert_eq!(read("a.b=1\\\nc.d = 2,\\\ne=3"), ["1 a.b=1\\", "2 c.d=2,e=3"]);
+        assert_eq!(read("sasl.jaas.config=M \\\na.b=1"), ["1 sasl.jaas.config=M a.b=1"]);
     }
 
     #[test]

@@ -149,9 +149,9 @@ fn each_services_file_is_understood() {
             format!(
                 "{sasl}s=OAUTHBEARER\nsasl.oauthbearer.method=oidc\nsasl.oauthbearer.client.id=i\n\
                  sasl.oauthbearer.client.secret=s\nsasl.oauthbearer.token.endpoint.url=https://idp/t\n\
-                 sasl.oauthbearer.extensions=a=1,b=2"
+                 sasl.oauthbearer.extensions=a=1,b=2\\,3,c=4,5"
             ),
-            "tls OauthBearer id<i> secret<s> https://idp/t a=1 b=2",
+            "tls OauthBearer id<i> secret<s> https://idp/t a=1 b=2,3 c=4,5",
         ),
         (
             format!("{sasl}=OAUTHBEARER\nsasl.oauthbearer.token.endpoint.url=file:///run/token"),
@@ -206,6 +206,12 @@ fn what_cannot_be_honoured_is_refused_with_its_fix() {
 
 #[test]
 fn a_file_never_falls_back_on_plaintext_in_silence() {
+    let oauth = |option| {
+        format!(
+            "security.protocol=SASL_SSL\nsasl.mechanism=OAUTHBEARER\n\
+             sasl.oauthbearer.token.endpoint.url=https://idp/t\nsasl.jaas.config={OAUTH} {option};"
+        )
+    };
     for (file, said) in [
         (confluent().replace("security.protocol", "#"), "add security.protocol"),
         (
@@ -214,6 +220,13 @@ fn a_file_never_falls_back_on_plaintext_in_silence() {
         ),
         (confluent().replace("sasl.mechanism", "#"), "means Kerberos"),
         (confluent().replace("a/b+c=", "{{ CLUSTER_API_SECRET }}"), "is a placeholder"),
+        (confluent().replace("a/b+c=", "Endpoint=sb://n/;Key=${env:KEY}"), "is a placeholder"),
+        (oauth("scope='kafka:${STAGE}'"), "is a placeholder"),
+        (oauth("extension_logicalCluster='${env:LKC}'"), "is a placeholder"),
+        (
+            "security.protocol=PLAINTEXT\nproducer.security.protocol=SSL".to_owned(),
+            "line 2: weir cannot honour producer.security.protocol",
+        ),
         ("kafka:\n  tls: true".to_owned(), "sets neither"),
     ] {
         let error = meaning(&file).unwrap_err();

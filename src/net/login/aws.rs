@@ -5,6 +5,8 @@ use std::fmt;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use aws_config::profile::ProfileFileCredentialsProvider;
+use aws_config::provider_config::ProviderConfig;
 use aws_config::sts::AssumeRoleProvider;
 use aws_config::{BehaviorVersion, Region};
 use aws_credential_types::provider::error::CredentialsError;
@@ -32,7 +34,7 @@ pub(crate) struct AwsSettings {
     #[arg(long, value_name = "REGION")]
     pub upstream_aws_region: Option<String>,
 
-    /// The profile in AWS's config files [default: AWS_PROFILE]
+    /// The profile in AWS's config files, in place of the SDK's credential chain
     #[arg(long, value_name = "NAME")]
     pub upstream_aws_profile: Option<String>,
 
@@ -92,7 +94,7 @@ impl AwsSettings {
 
     async fn issue(&self, region: &str, tls: &WebTls) -> Result<Token> {
         let found = self.provider(region, tls).await?.provide_credentials().await;
-        let credentials = found.map_err(|error| explain(&error))?;
+        let credentials = found.map_err(|error| self.explain(&error))?;
         let now = SystemTime::now();
         let expires = now + msk::TOKEN_LIFETIME;
         let expires = credentials.expiry().map_or(expires, |sooner| sooner.min(expires));
@@ -110,11 +112,18 @@ impl AwsSettings {
             let connect_deadline = settings.connect_timeout().unwrap_or(Web::CONNECT_DEADLINE);
             SharedHttpConnector::new(Web { tls: tls.clone(), tunnel: None, connect_deadline })
         });
-        let mut loader = aws_config::defaults(BehaviorVersion::latest())
-            .http_client(http)
-            .region(Region::new(region.to_owned()));
+        let (behavior, region) = (BehaviorVersion::latest(), Region::new(region.to_owned()));
+        let mut loader =
+            aws_config::defaults(behavior).http_client(http.clone()).region(region.clone());
         if let Some(profile) = &self.upstream_aws_profile {
-            loader = loader.profile_name(profile);
+            // The chain would prefer keys in the environment, which are another identity.
+            let config = ProviderConfig::without_region()
+                .with_behavior_version(Some(behavior))
+                .with_http_client(http)
+                .with_region(Some(region));
+            let named = ProfileFileCredentialsProvider::builder().configure(&config);
+            let named = named.profile_name(profile).build();
+            loader = loader.profile_name(profile).credentials_provider(named);
         }
         let config = loader.load().await;
         let Some(role) = &self.upstream_aws_role else {
@@ -125,18 +134,25 @@ impl AwsSettings {
         let role = AssumeRoleProvider::builder(role).session_name(session).configure(&config);
         Ok(SharedCredentialsProvider::new(role.build().await))
     }
-}
 
-fn explain(error: &CredentialsError) -> anyhow::Error {
-    if matches!(error, CredentialsError::CredentialsNotLoaded(_)) {
-        return anyhow!(
-            "weir found no AWS credentials: give it a role, or set AWS_PROFILE, \
-             or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
-        );
+    fn explain(&self, error: &CredentialsError) -> anyhow::Error {
+        match (error, &self.upstream_aws_profile) {
+            (CredentialsError::CredentialsNotLoaded(_), None) => anyhow!(
+                "weir found no AWS credentials: give it a role, or set AWS_PROFILE, \
+                 or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+            ),
+            (CredentialsError::CredentialsNotLoaded(_), Some(profile)) => anyhow!(
+                "weir found no AWS credentials in the profile `{}`: \
+                 add it to AWS's config files, or name no profile",
+                printable(profile)
+            ),
+            _ => {
+                let causes = std::iter::successors(error.source(), |&cause| cause.source());
+                let causes: Vec<String> = causes.map(ToString::to_string).collect();
+                anyhow!("the AWS credentials could not be had: {}", printable(&causes.join(": ")))
+            }
+        }
     }
-    let causes = std::iter::successors(error.source(), |&cause| cause.source());
-    let causes: Vec<String> = causes.map(ToString::to_string).collect();
-    anyhow!("the AWS credentials could not be had: {}", printable(&causes.join(": ")))
 }
 
 /// The SDK's own HTTP client would bring a second TLS library.

@@ -11,6 +11,7 @@ use p12_keystore::{KeyStore, Pkcs12Archive, Pkcs12ImportPolicy};
 use rustls::RootCertStore;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use x509_parser::certificate::X509Certificate;
 
 use super::encrypted_key::EncryptedKey;
 use super::{provider, timestamp};
@@ -63,24 +64,27 @@ impl Identity {
             _ => private_key(files, key_source, password)?,
         };
 
-        let expires =
-            expiry(chain.first().with_context(|| format!("{cert} holds no certificate"))?, cert)?;
+        let own = chain.first().with_context(|| format!("{cert} holds no certificate"))?;
+        let own = parse(own, cert)?;
+        let expires = expiry(&own);
         ensure!(
             expires > SystemTime::now(),
             "the certificate in {cert} expired at {}: renew it",
             timestamp(expires)
         );
-        let certified = CertifiedKey::from_der(chain, key, &provider()).map_err(|error| match error {
-            rustls::Error::InconsistentKeys(_) => anyhow!(
-                "the key in {key_source} does not belong to the first certificate in {cert}: \
-                 give the matching pair, with any CA certificates after it"
-            ),
-            rustls::Error::InvalidCertificate(_) => anyhow!(
-                "the certificate in {cert} is not X.509 version 3: issue it again with a subjectAltName extension"
-            ),
-            _ => anyhow!("weir cannot use the key in {key_source}: use RSA of 2048 to 4096 bits, P-256, P-384 or Ed25519"),
+        let key = provider().key_provider.load_private_key(key).map_err(|_| {
+            anyhow!(
+                "weir cannot use the key in {key_source}: \
+                 use RSA of 2048 to 4096 bits, P-256, P-384 or Ed25519"
+            )
         })?;
-        Ok(Self { resolver: Arc::new(certified.into()), expires })
+        // rustls's own check cannot read X.509 version 1, which `openssl x509 -req` long wrote.
+        ensure!(
+            key.public_key().is_none_or(|public| *public == *own.public_key().raw),
+            "the key in {key_source} does not belong to the first certificate in {cert}: \
+             give the matching pair, with any CA certificates after it"
+        );
+        Ok(Self { resolver: Arc::new(CertifiedKey::new(chain, key).into()), expires })
     }
 }
 
@@ -95,7 +99,7 @@ impl Trust {
         };
         let (mut roots, mut expires) = (RootCertStore::empty(), None);
         for certificate in certificates {
-            expires = expires.max(Some(expiry(&certificate, source)?));
+            expires = expires.max(Some(expiry(&parse(&certificate, source)?)));
             roots
                 .add(certificate)
                 .with_context(|| format!("{source} holds a certificate that cannot be a CA"))?;
@@ -196,11 +200,15 @@ fn private_key(
         .map_err(|_| anyhow!("{source} holds no private key: name the key's file as well"))
 }
 
-fn expiry(certificate: &CertificateDer, source: &Source) -> Result<SystemTime> {
-    let (_, parsed) = x509_parser::parse_x509_certificate(certificate)
+fn parse<'a>(der: &'a [u8], source: &Source) -> Result<X509Certificate<'a>> {
+    let (_, certificate) = x509_parser::parse_x509_certificate(der)
         .map_err(|_| anyhow!("{source} holds a damaged certificate"))?;
-    let seconds = parsed.validity().not_after.timestamp().try_into().unwrap_or(0);
-    Ok(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds))
+    Ok(certificate)
+}
+
+fn expiry(certificate: &X509Certificate<'_>) -> SystemTime {
+    let seconds = certificate.validity().not_after.timestamp().try_into().unwrap_or(0);
+    SystemTime::UNIX_EPOCH + Duration::from_secs(seconds)
 }
 
 pub(crate) struct PemBlock {

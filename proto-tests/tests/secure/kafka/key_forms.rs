@@ -53,6 +53,17 @@ fn every_usual_form_of_key_gets_in() {
     }
 }
 
+/// Before OpenSSL 3.2, these commands give X.509 version 1.
+#[test]
+fn a_certificate_with_no_extensions_gets_in() {
+    let folder = Folder::default();
+    let (ca, ca_key) = (&STAGE.ca.file, folder.write("ca.key", STAGE.ca.key_pem()));
+    let key = make(&folder, "openssl genpkey -algorithm RSA -out OUT");
+    let request = make(&folder, &format!("openssl req -new -key {key} -subj /CN=app -out OUT"));
+    let sign = format!("openssl x509 -req -in {request} -CA {ca} -CAkey {ca_key} -out OUT");
+    assert_serves(&showing(&make(&folder, &sign), "").args(["--upstream-key", &key]).start());
+}
+
 #[test]
 fn pkcs12_stores_get_in_through_a_properties_file() {
     let (folder, own, ca) = (Folder::default(), STAGE.ca.issue(&["app"]), &STAGE.ca.file);

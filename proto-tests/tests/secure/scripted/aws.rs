@@ -14,6 +14,10 @@ use crate::parts::http::serve_http;
 const MSK: &str = "b-1.orders.abc123.c2.kafka.eu-west-1.amazonaws.com.test";
 const KEYS: &str = "AWS_ACCESS_KEY_ID=AKIDSTATIC AWS_SECRET_ACCESS_KEY=hunter2";
 const ROLE: &str = "--upstream-aws-role arn:aws:iam::123456789012:role/orders";
+const ASSUMED: &str = "<AssumeRoleResponse><AssumeRoleResult><Credentials>\
+    <AccessKeyId>ASIAROLE</AccessKeyId><SecretAccessKey>hunter2</SecretAccessKey>\
+    <SessionToken>hunter2-session</SessionToken><Expiration>2100-01-01T00:00:00Z</Expiration>\
+    </Credentials></AssumeRoleResult></AssumeRoleResponse>";
 
 /// Empties the environment, so that the SDK finds nothing of this machine's and asks nobody.
 fn isolated(weir: Launch, variables: &str) -> Launch {
@@ -46,13 +50,13 @@ fn keys_in_the_environment_sign_for_the_brokers_own_region() {
 }
 
 #[test]
-fn the_profile_in_a_jaas_line_is_used() {
+fn the_profile_in_a_jaas_line_comes_before_keys_in_the_environment() {
     let (broker, folder) = (Broker::admitting_anyone(), Folder::default());
     let profiles =
         folder.write("aws", "[dev]\naws_access_key_id=AKIDDEV\naws_secret_access_key=hunter2");
     let properties = "security.protocol=SASL_PLAINTEXT\nsasl.jaas.config=\
         software.amazon.msk.auth.iam.IAMLoginModule required awsProfileName=\"dev\";";
-    let weir = weir(&broker, &format!("AWS_SHARED_CREDENTIALS_FILE={profiles}"));
+    let weir = weir(&broker, &format!("{KEYS} AWS_SHARED_CREDENTIALS_FILE={profiles}"));
     let url =
         signed_url(weir.args(["--upstream-properties", &folder.write("msk", properties)]), &broker);
     assert!(url.contains("X-Amz-Credential=AKIDDEV%2F"), "{url}");
@@ -65,11 +69,7 @@ fn a_role_is_assumed_under_a_session_name_that_never_changes() {
     let record = Arc::clone(&asked);
     let sts = serve_http(Some(ca.issue(&["127.0.0.1"]).server(None)), move |request| {
         *record.lock().unwrap() = request;
-        let reply = "<AssumeRoleResponse><AssumeRoleResult><Credentials>\
-            <AccessKeyId>ASIAROLE</AccessKeyId><SecretAccessKey>hunter2</SecretAccessKey>\
-            <SessionToken>hunter2-session</SessionToken><Expiration>2100-01-01T00:00:00Z</Expiration>\
-            </Credentials></AssumeRoleResult></AssumeRoleResponse>";
-        (200, reply.to_owned())
+        (200, ASSUMED.to_owned())
     });
     let variables = format!("{KEYS} AWS_ENDPOINT_URL=https://{sts} SSL_CERT_FILE={}", ca.file);
 
@@ -80,6 +80,18 @@ fn a_role_is_assumed_under_a_session_name_that_never_changes() {
         asked.contains("Credential=AKIDSTATIC/") && asked.ends_with("RoleSessionName=weir"),
         "{asked}"
     );
+}
+
+#[test]
+fn a_profile_may_assume_a_role_of_its_own() {
+    let (broker, folder) = (Broker::admitting_anyone(), Folder::default());
+    let sts = serve_http(None, |_| (200, ASSUMED.to_owned()));
+    let profiles = "[dev]\naws_access_key_id=AKIDDEV\naws_secret_access_key=hunter2\n\
+        [prod]\nsource_profile=dev\nrole_arn=arn:aws:iam::123456789012:role/orders";
+    let profiles = folder.write("aws", profiles);
+    let variables = format!("AWS_SHARED_CREDENTIALS_FILE={profiles} AWS_ENDPOINT_URL=http://{sts}");
+    let url = signed_url(weir(&broker, &variables).flags("--upstream-aws-profile prod"), &broker);
+    assert!(url.contains("=ASIAROLE%2F"), "{url}");
 }
 
 #[test]
@@ -106,5 +118,7 @@ fn a_denial_is_one_mistake_whatever_its_request_id() {
 fn missing_credentials_or_a_missing_region_name_the_fix() {
     let broker = Broker::admitting_anyone();
     assert_not_ready(weir(&broker, ""), &["found no AWS credentials", "AWS_PROFILE"]);
+    let with_profile = weir(&broker, KEYS).flags("--upstream-aws-profile dev");
+    assert_not_ready(with_profile, &["found no AWS credentials in the profile `dev`"]);
     assert_stops(isolated(Weir::upstream(broker.addr), KEYS), &["add --upstream-aws-region"]);
 }
