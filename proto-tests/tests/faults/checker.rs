@@ -17,6 +17,7 @@ pub enum Fate {
 #[derive(Clone, Copy, Debug)]
 pub struct Sighting {
     pub partition: i32,
+    pub offset: i64,
     pub number: usize,
     pub is_intact: bool,
 }
@@ -25,7 +26,10 @@ pub struct Sighting {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Violation {
     Lost(usize),
-    Repeated(usize),
+    ReadTwice(usize),
+    /// At two offsets. After a leader has moved, librdkafka does this even with no proxy: see
+    /// docs/reliability.md.
+    StoredTwice(usize),
     Reordered(usize),
     Damaged(usize),
     Invented(usize),
@@ -38,8 +42,8 @@ pub fn partition_of(number: usize) -> i32 {
 
 /// `fates` is indexed by number, and `sightings` are in the order of reading.
 pub fn check(fates: &[Fate], sightings: &[Sighting]) -> Result<(), Violation> {
-    let (mut was_seen, mut latest) = (vec![false; fates.len()], HashMap::new());
-    for &Sighting { partition, number, is_intact } in sightings {
+    let (mut seen_at, mut latest) = (vec![None; fates.len()], HashMap::new());
+    for &Sighting { partition, offset, number, is_intact } in sightings {
         match fates.get(number) {
             None => return Err(Violation::Invented(number)),
             Some(Fate::Aborted) => return Err(Violation::AbortedButSeen(number)),
@@ -48,14 +52,17 @@ pub fn check(fates: &[Fate], sightings: &[Sighting]) -> Result<(), Violation> {
         if !is_intact || partition != partition_of(number) {
             return Err(Violation::Damaged(number));
         }
-        if std::mem::replace(&mut was_seen[number], true) {
-            return Err(Violation::Repeated(number));
+        match seen_at[number].replace(offset) {
+            Some(before) if before == offset => return Err(Violation::ReadTwice(number)),
+            Some(_) => return Err(Violation::StoredTwice(number)),
+            None => {}
         }
         if latest.insert(partition, number) > Some(number) {
             return Err(Violation::Reordered(number));
         }
     }
-    let is_lost = |&number: &usize| fates[number] == Fate::Acknowledged && !was_seen[number];
+    let is_lost =
+        |&number: &usize| fates[number] == Fate::Acknowledged && seen_at[number].is_none();
     (0..fates.len()).find(is_lost).map_or(Ok(()), |number| Err(Violation::Lost(number)))
 }
 
@@ -63,14 +70,21 @@ pub fn check(fates: &[Fate], sightings: &[Sighting]) -> Result<(), Violation> {
 fn each_kind_of_violation_is_caught() {
     let mut fates = [Fate::Unanswered; 19];
     (fates[0], fates[6], fates[12]) = (Fate::Acknowledged, Fate::Acknowledged, Fate::Aborted);
-    let intact = |number| Sighting { partition: partition_of(number), number, is_intact: true };
+    let intact = |number| Sighting {
+        partition: partition_of(number),
+        offset: number as i64,
+        number,
+        is_intact: true,
+    };
     let read =
         |numbers: &[usize]| check(&fates, &Vec::from_iter(numbers.iter().copied().map(intact)));
 
     assert_eq!(read(&[0, 6]), Ok(()));
     assert_eq!(read(&[1, 0, 6, 18]), Ok(()));
     assert_eq!(read(&[0]), Err(Violation::Lost(6)));
-    assert_eq!(read(&[0, 6, 18, 18]), Err(Violation::Repeated(18)));
+    assert_eq!(read(&[0, 6, 18, 18]), Err(Violation::ReadTwice(18)));
+    let copy = Sighting { offset: 1, ..intact(0) };
+    assert_eq!(check(&fates, &[intact(0), copy]), Err(Violation::StoredTwice(0)));
     assert_eq!(read(&[6, 0]), Err(Violation::Reordered(0)));
     assert_eq!(read(&[0, 6, 12]), Err(Violation::AbortedButSeen(12)));
     assert_eq!(read(&[0, 6, 19]), Err(Violation::Invented(19)));

@@ -188,7 +188,7 @@ impl Journal {
             consumer.poll(wait)?.inspect_err(|error| eprintln!("consumer: {error}")).ok()?;
         let number = usize::from_be_bytes(record.key().unwrap().try_into().expect("a whole key"));
         let is_intact = record.payload().unwrap_or_default() == self.value(number);
-        Some(Sighting { partition: record.partition(), number, is_intact })
+        Some(Sighting { partition: record.partition(), offset: record.offset(), number, is_intact })
     }
 
     fn follow(&self, consumer: &Consumer) {
