@@ -27,8 +27,7 @@ pub struct Sighting {
 pub enum Violation {
     Lost(usize),
     ReadTwice(usize),
-    /// At two offsets. After a leader has moved, librdkafka does this even with no proxy: see
-    /// docs/reliability.md.
+    /// At two offsets. The client itself can do that: see the limits in docs/reliability.md.
     StoredTwice(usize),
     Reordered(usize),
     Damaged(usize),
