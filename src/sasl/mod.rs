@@ -40,7 +40,7 @@ impl Extension {
     /// librdkafka writes such a value's commas as `\,`.
     pub fn list(text: &str) -> Result<Vec<Self>, &'static str> {
         let text = text.replace("\\,", ",");
-        let pieces: Vec<&str> = text.split(',').collect();
+        let pieces: Vec<&str> = text.split_terminator(',').collect();
         pieces.chunk_by(|_, next| !next.contains('=')).map(|pair| pair.join(",").parse()).collect()
     }
 }

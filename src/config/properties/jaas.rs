@@ -41,6 +41,9 @@ pub(super) fn parse(text: &str) -> Result<Jaas, &'static str> {
 
 fn word<'a>(rest: &mut &'a str) -> &'a str {
     *rest = rest.trim_start();
+    while let Some((_comment, after)) = rest.strip_prefix("/*").and_then(|r| r.split_once("*/")) {
+        *rest = after.trim_start();
+    }
     take_until(rest, |c| c == '=' || ends_a_value(c))
 }
 
@@ -63,8 +66,9 @@ fn value(rest: &mut &str) -> Result<String, &'static str> {
     }
     *rest = chars.as_str();
     // Java needs no space before the next option, and a continuation line often leaves none.
-    let next = word(&mut { *rest });
-    let option_follows = rest.trim_start()[next.len()..].trim_start().starts_with('=');
+    let mut ahead = *rest;
+    let next = word(&mut ahead);
+    let option_follows = ahead.trim_start().starts_with('=');
     if next.is_empty() || option_follows { Ok(value) } else { Err(unbalanced) }
 }
 
@@ -93,6 +97,7 @@ mod tests {
             (r#"a.b.Plain required u="x" p="a;b=c d";"#, "Plain u<x> p<a;b=c d>"),
             (r#"Plain REQUIRED u = 'x'p='a"b\'c\\' ; # prod"#, r#"Plain u<x> p<a"b'c\>"#),
             ("Plain required u=x p=“y z”", "Plain u<x> p<y z>"),
+            ("Plain required u='x' /* p='old' */ p='/*y*/' /**/;", "Plain u<x> p</*y*/>"),
             ("Iam required;", "Iam"),
         ] {
             assert_eq!(read(text).as_deref(), Ok(meant));

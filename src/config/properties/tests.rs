@@ -149,7 +149,7 @@ fn each_services_file_is_understood() {
             format!(
                 "{sasl}s=OAUTHBEARER\nsasl.oauthbearer.method=oidc\nsasl.oauthbearer.client.id=i\n\
                  sasl.oauthbearer.client.secret=s\nsasl.oauthbearer.token.endpoint.url=https://idp/t\n\
-                 sasl.oauthbearer.extensions=a=1,b=2\\,3,c=4,5"
+                 sasl.oauthbearer.extensions=a=1,b=2\\,3,c=4,5,"
             ),
             "tls OauthBearer id<i> secret<s> https://idp/t a=1 b=2,3 c=4,5",
         ),
