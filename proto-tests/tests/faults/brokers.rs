@@ -34,7 +34,8 @@ fn the_checker_fails_when_kafka_drops_a_record() {
         admin.create_topic("dropped");
         let mut load = Load::start(&direct, "dropped".into(), Kind::Idempotent, stage::seed());
         load.wait_for(20);
-        assert_eq!(load.finish().and(load.audit(&direct)), Ok(()));
+        assert_eq!(load.finish(&direct).and(load.audit(&direct)), Ok(()));
+        assert!(Controller::at(&direct).epochs("dropped", 3).contains_key(&1));
 
         assert_eq!(admin.delete_records("dropped", 3, 1), Offset::Offset(1));
         assert_eq!(load.audit(&direct), Err(Violation::Lost(3)));

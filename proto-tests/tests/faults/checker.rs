@@ -27,7 +27,6 @@ pub struct Sighting {
 pub enum Violation {
     Lost(usize),
     ReadTwice(usize),
-    /// At two offsets. The client itself can do that: see the limits in docs/reliability.md.
     StoredTwice(usize),
     Reordered(usize),
     Damaged(usize),
@@ -63,6 +62,31 @@ pub fn check(fates: &[Fate], sightings: &[Sighting]) -> Result<(), Violation> {
     let is_lost =
         |&number: &usize| fates[number] == Fate::Acknowledged && seen_at[number].is_none();
     (0..fates.len()).find(is_lost).map_or(Ok(()), |number| Err(Violation::Lost(number)))
+}
+
+/// Leaves out each intact copy that is stored under a newer producer epoch than the one before.
+/// librdkafka makes those when leaders move, with no proxy too. The epoch is under the batch's
+/// checksum, so a copy that weir had made would have the same one.
+pub fn without_resends(sightings: &[Sighting], epoch: impl Fn(&Sighting) -> i16) -> Vec<Sighting> {
+    let mut epochs = HashMap::new();
+    let is_kept = |sighting: &&Sighting| {
+        let before = epochs.insert((sighting.partition, sighting.number), epoch(sighting));
+        !sighting.is_intact || before.is_none_or(|before| before >= epoch(sighting))
+    };
+    sightings.iter().filter(is_kept).copied().collect()
+}
+
+#[test]
+fn only_a_copy_under_a_newer_epoch_is_put_down_to_the_client() {
+    let read = |offsets: &[i64]| {
+        let at = |&offset| Sighting { partition: 0, offset, number: 0, is_intact: true };
+        let sightings = Vec::from_iter(offsets.iter().map(at));
+        check(&[Fate::Acknowledged], &without_resends(&sightings, |each| each.offset as i16 / 10))
+    };
+    assert_eq!(read(&[1, 11]), Ok(()));
+    assert_eq!(read(&[1, 2]), Err(Violation::StoredTwice(0)));
+    assert_eq!(read(&[1, 1]), Err(Violation::ReadTwice(0)));
+    assert!(read(&[1, 11, 11]).is_err() && read(&[1, 11, 12]).is_err());
 }
 
 #[test]

@@ -1,18 +1,24 @@
-//! Asks the cluster where partitions are, and moves them. None of it goes through weir.
+//! Asks the cluster about its partitions, and moves them. None of it goes through weir.
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
 use kafka_protocol::messages::alter_partition_reassignments_request::{
     ReassignablePartition, ReassignableTopic,
 };
+use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
 use kafka_protocol::messages::metadata_response::MetadataResponsePartition;
 use kafka_protocol::messages::{
-    AlterPartitionReassignmentsRequest, ElectLeadersRequest, MetadataRequest, TopicName,
+    AlterPartitionReassignmentsRequest, ElectLeadersRequest, FetchRequest, MetadataRequest,
+    TopicName,
 };
 use kafka_protocol::protocol::Request;
+use kafka_protocol::records::RecordBatchDecoder;
 use proto_tests::kafka::{Listener, Node};
+use proto_tests::ports::loopback;
 use proto_tests::scripted::Client;
 use proto_tests::wait::wait_until;
+use proto_tests::wire::text;
 
 pub struct Controller {
     /// Of a broker, which forwards what is for the controller.
@@ -22,6 +28,14 @@ pub struct Controller {
 impl Controller {
     pub fn through(node: &Node) -> Self {
         Self { addr: node.addr(Listener::DIRECT) }
+    }
+
+    pub fn at(bootstrap: &str) -> Self {
+        Self { addr: bootstrap.split(',').next().unwrap().parse().unwrap() }
+    }
+
+    pub fn leaders_can_move(&self) -> bool {
+        self.call(12, &MetadataRequest::default()).brokers.len() > 1
     }
 
     pub fn wait_until_in_sync(&self) {
@@ -64,6 +78,28 @@ impl Controller {
             );
             leaders.iter().all(|leader| now.contains(leader))
         });
+    }
+
+    /// The producer epoch of each record that a partition holds, by offset.
+    pub fn epochs(&self, topic: &str, partition: i32) -> BTreeMap<i64, i16> {
+        let name = TopicName(text(topic));
+        let mut all = self.partitions().into_iter();
+        let (_, found) =
+            all.find(|(t, each)| (t, each.partition_index) == (&name, partition)).unwrap();
+        let brokers = self.call(12, &MetadataRequest::default()).brokers;
+        let leader = brokers.iter().find(|broker| broker.node_id == found.leader_id).unwrap();
+
+        let whole =
+            FetchPartition::default().with_partition(partition).with_partition_max_bytes(i32::MAX);
+        let topic = FetchTopic::default().with_topic(name).with_partitions(vec![whole]);
+        let fetch = FetchRequest::default().with_topics(vec![topic]);
+        let mut reply = Self { addr: loopback(leader.port as u16) }.call(12, &fetch);
+        let mut records = reply.responses[0].partitions[0].records.take().unwrap();
+        let batches = RecordBatchDecoder::decode_all(&mut records).unwrap().into_iter();
+        batches
+            .flat_map(|batch| batch.records)
+            .map(|each| (each.offset, each.producer_epoch))
+            .collect()
     }
 
     fn partitions(&self) -> Vec<(TopicName, MetadataResponsePartition)> {

@@ -16,7 +16,8 @@ use rdkafka::producer::{
 };
 use rdkafka::{ClientConfig, ClientContext, Message, Offset, TopicPartitionList};
 
-use crate::checker::{Fate, Sighting, Violation, check, partition_of};
+use crate::checker::{Fate, Sighting, Violation, check, partition_of, without_resends};
+use crate::controller::Controller;
 
 const BETWEEN_BURSTS: Duration = Duration::from_millis(100);
 const ROUND: usize = PARTITIONS as usize;
@@ -120,26 +121,26 @@ impl Load {
     }
 
     /// Stops the clients, and checks what the consumer read while they ran.
-    pub fn finish(&mut self) -> Result<(), Violation> {
+    pub fn finish(&mut self, direct: &str) -> Result<(), Violation> {
         self.journal.stop_producing.store(true, Relaxed);
         self.producing.take().expect("it runs").join().expect("the producer finishes");
         self.wait_for(self.sent() - ROUND);
         self.journal.stop_consuming.store(true, Relaxed);
         self.consuming.take().expect("it runs").join().expect("the consumer finishes");
-        let pages = self.journal.pages();
-        check(&pages.fates, &pages.reading.sightings)
+        let sightings = self.journal.pages().reading.sightings.clone();
+        self.journal.judge(&sightings, direct)
     }
 
     /// After [`Load::finish`], checks what a new consumer finds in the topic.
-    pub fn audit(&self, bootstrap: &str) -> Result<(), Violation> {
-        let (consumer, mut reading) = (self.journal.consumer(bootstrap), Reading::default());
+    pub fn audit(&self, direct: &str) -> Result<(), Violation> {
+        let (consumer, mut reading) = (self.journal.consumer(direct), Reading::default());
         wait_for_count("records to audit", self.sent() - ROUND + 1, || {
             while let Some(sighting) = self.journal.poll(&consumer, Duration::from_millis(5)) {
                 reading.note(sighting);
             }
             reading.progress()
         });
-        check(&self.journal.pages().fates, &reading.sightings)
+        self.journal.judge(&reading.sightings, direct)
     }
 }
 
@@ -153,6 +154,19 @@ impl Drop for Load {
 impl Journal {
     fn pages(&self) -> MutexGuard<'_, Pages> {
         self.pages.lock().unwrap()
+    }
+
+    fn judge(&self, sightings: &[Sighting], direct: &str) -> Result<(), Violation> {
+        let (verdict, kafka) = (check(&self.pages().fates, sightings), Controller::at(direct));
+        let has_copy = matches!(verdict, Err(Violation::StoredTwice(_)));
+        if !(has_copy && self.kind == Kind::Idempotent && kafka.leaders_can_move()) {
+            return verdict;
+        }
+        let epochs = Vec::from_iter((0..PARTITIONS).map(|index| kafka.epochs(&self.topic, index)));
+        let kept = without_resends(sightings, |each| epochs[each.partition as usize][&each.offset]);
+        let resent = sightings.len() - kept.len();
+        println!("{}: the client stored {resent} records again under a new epoch", self.topic);
+        check(&self.pages().fates, &kept)
     }
 
     /// One in a hundred is large enough for weir to splice, and larger than each tiny limit.

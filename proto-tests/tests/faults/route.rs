@@ -107,7 +107,7 @@ impl Route {
     /// Checks every record, as read on the way and as stored, and that weir holds nothing more.
     pub fn finish(&mut self, direct: &str) {
         for load in &mut self.loads {
-            assert_eq!(load.finish(), Ok(()), "{} as it was read", load.topic());
+            assert_eq!(load.finish(direct), Ok(()), "{} as it was read", load.topic());
             assert_eq!(load.audit(direct), Ok(()), "{} as it is stored", load.topic());
             assert_eq!(load.count(Fate::Unanswered), 0, "records that {} gave up", load.topic());
         }
