@@ -29,8 +29,8 @@ pub(super) fn lines(text: &str) -> Vec<Line> {
         while !is_librdkafkas_secret(&name) && continues(&rest) {
             // A stray backslash must not swallow a setting, or put a secret where it is shown.
             // The options of a JAAS line look like settings, and are checked on their own.
-            if name != "sasl.jaas.config" && physical.peek().is_some_and(|next| is_setting(next.0))
-            {
+            let is_jaas = name.ends_with("sasl.jaas.config");
+            if !is_jaas && physical.peek().is_some_and(|next| is_setting(next.0)) {
                 break;
             }
             rest.pop();
@@ -143,6 +143,7 @@ mod tests {
     fn a_stray_backslash_swallows_no_setting() {
         assert_eq!(read("a.b=1\\\nc.d = 2,\\\ne=3"), ["1 a.b=1\\", "2 c.d=2,e=3"]);
         assert_eq!(read("sasl.jaas.config=M \\\na.b=1"), ["1 sasl.jaas.config=M a.b=1"]);
+        assert_eq!(read("x.sasl.jaas.config=M \\\na.b=1"), ["1 x.sasl.jaas.config=M a.b=1"]);
     }
 
     #[test]
