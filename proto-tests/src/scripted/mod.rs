@@ -15,6 +15,7 @@ mod broker;
 mod client;
 mod cluster;
 mod socket;
+pub mod stage;
 mod topology;
 
 pub use self::broker::Broker;

@@ -1,9 +1,10 @@
 //! A modelled consumer and broker, with weir between them.
 
+use std::ops::Deref;
+
 use kafka_protocol::messages::{FetchRequest, FetchResponse, RequestHeader};
 use kafka_protocol::protocol::{Decodable, HeaderVersion};
-use proto_tests::scripted::{Broker, Client, Cluster, Socket};
-use proto_tests::weir::Weir;
+use proto_tests::scripted::{Broker, Client, Socket, stage};
 use proto_tests::wire::Request;
 use proto_tests::wire::samples::KIB;
 
@@ -13,22 +14,27 @@ use crate::consumer::Consumer;
 /// The newest that librdkafka sends.
 pub const VERSION: i16 = 16;
 
-pub struct Stage {
-    pub weir: Weir,
-    pub cluster: Cluster,
+/// The common stage, whose connections here have models at both ends.
+pub struct Stage(stage::Stage);
+
+impl Deref for Stage {
+    type Target = stage::Stage;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
 }
 
 impl Stage {
     #[track_caller]
     pub fn new(flags: &str) -> Self {
-        let cluster = Cluster::start([1]);
-        Self { weir: Weir::upstream(cluster.seeds()).flags(flags).start(), cluster }
+        Self(stage::Stage::new(flags))
     }
 
     /// A new connection, whose consumer has `partitions` empty partitions in each of `topics`.
     #[track_caller]
     pub fn line(&self, version: i16, topics: u32, partitions: i32) -> Line {
-        let (client, broker) = self.cluster.link(self.weir.broker_addr(1));
+        let (client, broker) = self.link();
         let (kafka, consumer) = peers(version, topics, partitions);
         Line { client, broker, kafka, consumer }
     }

@@ -9,7 +9,7 @@ use kafka_protocol::messages::MetadataRequest;
 use proto_tests::pki::{Authority, Folder};
 use proto_tests::ports::Ports;
 use proto_tests::process::Process;
-use proto_tests::scripted::Cluster;
+use proto_tests::scripted::{Cluster, stage};
 use proto_tests::wait::wait_until;
 use proto_tests::weir::{self, Weir};
 use proto_tests::wire::samples::{self, FETCH_VERSION, KIB, MIB};
@@ -156,7 +156,7 @@ fn the_sidecars_memory_limit_holds_with_every_connection_stalled_both_ways() {
     let (config, cluster) = (settings_in(&manifest), Cluster::start([1]));
     let launch = Weir::upstream(cluster.seeds()).flags(config.flag());
     let admin = format!("--admin-listen {}", launch.admin_addr());
-    let stage = Stage { weir: launch.flags(admin).start(), cluster };
+    let stage = Stage(stage::Stage { weir: launch.flags(admin).start(), cluster });
 
     let (mut reply, mut produce) = (None, None);
     let connections = stage.weir.metric("weir_connections_limit", &[]);

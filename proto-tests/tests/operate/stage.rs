@@ -1,5 +1,6 @@
 //! A scripted cluster with weir in front, and named clients of it.
 
+use std::ops::{Deref, DerefMut};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
@@ -9,7 +10,7 @@ use std::thread::{self, JoinHandle};
 use kafka_protocol::messages::{ApiVersionsRequest, ApiVersionsResponse};
 use kafka_protocol::protocol;
 use proto_tests::process::Signal;
-use proto_tests::scripted::{Broker, Client, Cluster, api_versions};
+use proto_tests::scripted::{Broker, Client, api_versions, stage};
 use proto_tests::wait::{wait_for, wait_until};
 use proto_tests::weir::{self, Weir};
 use proto_tests::wire::samples::{self, FETCH_VERSION, MIB, PRODUCE_VERSION};
@@ -17,17 +18,28 @@ use proto_tests::wire::{Request, text};
 use serde_json::Value;
 use tempfile::TempDir;
 
-pub struct Stage {
-    pub weir: Weir,
-    pub cluster: Cluster,
+/// The common stage, whose clients here go by their client ids.
+pub struct Stage(pub stage::Stage);
+
+impl Deref for Stage {
+    type Target = stage::Stage;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl DerefMut for Stage {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
+    }
 }
 
 impl Stage {
     /// Brokers 1 and 2.
     #[track_caller]
     pub fn new(flags: &str) -> Self {
-        let cluster = Cluster::start([1, 2]);
-        Self { weir: Weir::upstream(cluster.seeds()).flags(flags).start(), cluster }
+        Self(stage::Stage::with_brokers([1, 2], flags))
     }
 
     #[track_caller]
