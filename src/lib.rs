@@ -15,6 +15,7 @@ mod relay;
 mod sasl;
 mod server;
 mod session;
+mod setting;
 mod units;
 mod wire;
 

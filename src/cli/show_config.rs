@@ -4,7 +4,8 @@ use clap::ArgMatches;
 use toml::Value;
 
 use super::{Failure, print};
-use crate::config::{Effective, Inputs, Shown};
+use crate::config::{Effective, Inputs, Settings, Shown};
+use crate::server::max_connections;
 
 const SOURCE_COLUMN: usize = 52;
 
@@ -17,6 +18,10 @@ pub(super) fn run(flags: &ArgMatches) -> Result<(), Failure> {
             text += &format!("\n# {}\n", topic.as_deref().unwrap_or_default());
             last_topic = topic;
         }
+        let value = match value {
+            Shown::Unset => derived(&name, &loaded.settings).map_or(Shown::Unset, Shown::One),
+            value => value,
+        };
         let setting = match value {
             Shown::Unset => {
                 text += &format!("# {name}\n");
@@ -33,6 +38,24 @@ pub(super) fn run(flags: &ArgMatches) -> Result<(), Failure> {
         text += &format!("{setting:SOURCE_COLUMN$}  # {source}\n");
     }
     print(&text).map_err(Failure::Other)
+}
+
+/// The defaults that follow from other settings. `None` if those conflict.
+fn derived(name: &str, Settings { server, cluster, flow, .. }: &Settings) -> Option<String> {
+    let uses_ports = cluster.listen_sni.is_none();
+    Some(match name {
+        "advertise" if uses_ports => server.listen.to_string(),
+        "broker-ports" if uses_ports => cluster.port_map(server.listen).ok()?.range().to_string(),
+        "admin-listen" => server.admin_listen(&[]).ok()??.to_string(),
+        "threads" => std::thread::available_parallelism().ok()?.to_string(),
+        "max-connections" => {
+            let listeners = cluster.port_map(server.listen).ok()?.all_ports().len();
+            max_connections(None, listeners).ok()?.to_string()
+        }
+        "in-flight-requests-low" => flow.request_marks().low.to_string(),
+        "in-flight-bytes-low" => flow.byte_marks().low.to_string(),
+        _ => return None,
+    })
 }
 
 fn scalar(text: String) -> Value {

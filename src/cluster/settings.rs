@@ -5,6 +5,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::{Advertise, HostPattern, PortMap, PortRange};
 use crate::address::{HostMaybePort, HostPort, Seeds, parse_port};
+use crate::setting::Reloads;
 
 const DEFAULT_BROKER_PORTS: u16 = 100;
 
@@ -37,7 +38,7 @@ pub(crate) struct ClusterSettings {
     pub listen_sni: Option<HostPattern>,
 
     /// Let clients see APIs that weir does not know, whose replies might name brokers
-    #[arg(long)]
+    #[arg(long, add = Reloads)]
     pub advertise_unknown_apis: bool,
 }
 

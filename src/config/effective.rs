@@ -4,7 +4,6 @@ use clap::{Arg, ArgAction, ValueEnum};
 
 use super::{Loaded, Settings, definitions};
 use crate::net::secrets::Source;
-use crate::server::max_connections;
 
 pub(crate) struct Effective {
     pub topic: Option<String>,
@@ -51,7 +50,7 @@ impl Loaded {
                 Some(value) => (shown(vec![value]), properties),
                 None => {
                     let fixed = arg.get_default_values().iter().map(|v| v.display().to_string());
-                    let values: Vec<_> = fixed.chain(derived(name, &self.settings)).collect();
+                    let values: Vec<_> = fixed.collect();
                     let value = if values.is_empty() { Shown::Unset } else { shown(values) };
                     (value, "default".to_owned())
                 }
@@ -60,24 +59,6 @@ impl Loaded {
         let topic = arg.get_help_heading().map(str::to_owned);
         Effective { topic, name: name.to_owned(), value, source }
     }
-}
-
-/// The defaults that follow from other settings. `None` also where those are in conflict.
-fn derived(name: &str, Settings { server, cluster, flow, .. }: &Settings) -> Option<String> {
-    let uses_ports = cluster.listen_sni.is_none();
-    Some(match name {
-        "advertise" if uses_ports => server.listen.to_string(),
-        "broker-ports" if uses_ports => cluster.port_map(server.listen).ok()?.range().to_string(),
-        "admin-listen" => server.admin_listen(&[]).ok()??.to_string(),
-        "threads" => std::thread::available_parallelism().ok()?.to_string(),
-        "max-connections" => {
-            let listeners = cluster.port_map(server.listen).ok()?.all_ports().len();
-            max_connections(None, listeners).ok()?.to_string()
-        }
-        "in-flight-requests-low" => flow.request_marks().low.to_string(),
-        "in-flight-bytes-low" => flow.byte_marks().low.to_string(),
-        _ => return None,
-    })
 }
 
 /// The settings that a secret variable or `--upstream-properties` can fill with a secret or a file.

@@ -1,5 +1,7 @@
 use tracing::level_filters::LevelFilter;
 
+use crate::setting::Reloads;
+
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Log")]
 pub(crate) struct LogSettings {
@@ -8,7 +10,7 @@ pub(crate) struct LogSettings {
     pub log_format: LogFormat,
 
     /// off, error, warn, info, debug or trace
-    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    #[arg(long, value_name = "LEVEL", default_value = "info", add = Reloads)]
     pub log_level: LevelFilter,
 }
 

@@ -7,12 +7,14 @@ mod log;
 pub(crate) mod properties;
 mod reloading;
 mod security;
+mod server;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use anyhow::{Result, anyhow};
 use clap::builder::BoolishValueParser;
@@ -24,13 +26,13 @@ pub(crate) use environment::Variables;
 pub(crate) use log::{LogFormat, LogSettings};
 pub(crate) use reloading::{Inputs, is_reloadable};
 use security::SecuritySettings;
+pub(crate) use server::{DrainSettings, ServerSettings};
 
 use crate::cluster::ClusterSettings;
 use crate::fetch::FetchSettings;
 use crate::flow::{FlowSettings, LimitSettings};
 use crate::net::DialSettings;
 use crate::net::secrets::Files;
-use crate::server::{DrainSettings, ServerSettings};
 
 #[derive(Clone, Debug, clap::Args)]
 pub(crate) struct Settings {
@@ -93,21 +95,24 @@ pub(crate) struct Loaded {
 
 /// Adds every setting's flag to `command`.
 pub(crate) fn with_flags(command: Command) -> Command {
-    Settings::augment_args(command).args_override_self(true).mut_args(|arg| {
-        if !matches!(arg.get_action(), ArgAction::SetTrue) {
-            return arg;
-        }
-        // A switch that a file turns on must be able to be turned off again.
-        arg.action(ArgAction::Set)
-            .value_name("BOOL")
-            .value_parser(BoolishValueParser::new())
-            .num_args(0..=1)
-            .require_equals(true)
-            .default_value("false")
-            .default_missing_value("true")
-            .hide_default_value(true)
-            .hide_possible_values(true)
-    })
+    Settings::augment_args(command).args_override_self(true).mut_args(two_way_switch)
+}
+
+/// Lets a switch take `=false`, so that a flag can undo what a file or the default turns on.
+fn two_way_switch(arg: Arg) -> Arg {
+    if !matches!(arg.get_action(), ArgAction::SetTrue) {
+        return arg;
+    }
+    let starts_on = arg.get_default_values().iter().any(|value| value == "true");
+    arg.action(ArgAction::Set)
+        .value_name("BOOL")
+        .value_parser(BoolishValueParser::new())
+        .num_args(0..=1)
+        .require_equals(true)
+        .default_value(starts_on.to_string())
+        .default_missing_value("true")
+        .hide_default_value(!starts_on)
+        .hide_possible_values(true)
 }
 
 /// Lays `flags`, as a command from [`with_flags`] matched them, over the variables and the file.
@@ -141,6 +146,12 @@ fn parse(given: &Layer) -> Result<Settings> {
 
 fn definitions() -> Command {
     with_flags(Command::new("weir")).no_binary_name(true).disable_help_flag(true)
+}
+
+/// The setting whose flag is `--name`.
+fn definition(name: &str) -> Option<&'static Arg> {
+    static DEFINITIONS: LazyLock<Command> = LazyLock::new(definitions);
+    DEFINITIONS.get_arguments().find(|arg| arg.get_long() == Some(name))
 }
 
 fn flag_layer(flags: &ArgMatches) -> Layer {

@@ -6,24 +6,14 @@ use std::sync::Mutex;
 use anyhow::Result;
 use clap::ArgMatches;
 
-use super::{Loaded, Variables, load};
+use super::{Loaded, Variables, definition, load};
 use crate::metrics::lock;
 use crate::net::secrets::Files;
+use crate::setting::Reloads;
 
-/// The starts of the names of the settings that take effect without a restart.
-const RELOADABLE: [&str; 8] = [
-    "advertise-unknown-apis",
-    "fetch-",
-    "in-flight-",
-    "limit-",
-    "log-level",
-    "max-request-size",
-    "read-only",
-    "request-deadline",
-];
-
+/// Whether the setting of this name is declared with [`Reloads`].
 pub(crate) fn is_reloadable(name: &str) -> bool {
-    RELOADABLE.iter().any(|start| name.starts_with(start))
+    definition(name).is_some_and(|arg| arg.get::<Reloads>().is_some())
 }
 
 /// The flags and variables that this process was given. Only the file can change.

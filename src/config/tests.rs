@@ -43,6 +43,33 @@ fn a_switch_can_be_turned_off_again() {
 }
 
 #[test]
+fn a_switch_may_start_on() {
+    #[derive(clap::Args)]
+    struct Feature {
+        #[arg(long, default_value = "true")]
+        eager: bool,
+    }
+    let is_on = |words: &[&str]| {
+        let command = Feature::augment_args(Command::new("weir")).mut_args(two_way_switch);
+        let matches = command.no_binary_name(true).get_matches_from(words);
+        Feature::from_arg_matches(&matches).unwrap().eager
+    };
+    // A variable and a key reach the parser as `--eager=VALUE` too.
+    assert!(is_on(&[]) && is_on(&["--eager"]) && is_on(&["--eager=true"]));
+    assert!(!is_on(&["--eager=false"]) && !is_on(&["--eager=off"]));
+}
+
+#[test]
+fn a_setting_reloads_only_if_it_says_so() {
+    for name in ["read-only", "limit-connections", "fetch-tuning", "in-flight-bytes-low"] {
+        assert!(is_reloadable(name), "{name}");
+    }
+    for name in ["listen", "buffer-memory", "log-format", "fetch-"] {
+        assert!(!is_reloadable(name), "{name}");
+    }
+}
+
+#[test]
 fn lists_may_be_arrays_and_pairs_may_be_tables() {
     let file = "\u{feff}upstream = ['a:1', 'b:2']\r\n[broker-port]\r\n7 = 3000\r\n";
     let Settings { cluster, server, .. } = load_from("", &[], file).unwrap().settings;

@@ -2,29 +2,30 @@ use std::time::Duration;
 
 use clap::{ArgAction, value_parser};
 
+use crate::setting::Reloads;
 use crate::units;
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Fetch tuning")]
 pub(crate) struct FetchSettings {
     /// How to speed consumers up: any of wait, order and sessions, or none
-    #[arg(long, value_name = "LIST", default_value = "wait,order", action = ArgAction::Append, value_parser = features)]
+    #[arg(long, value_name = "LIST", default_value = "wait,order", action = ArgAction::Append, value_parser = features, add = Reloads)]
     fetch_tuning: Vec<Features>,
 
     /// How much of its max wait a fetch loses when it leaves out a partition with backlog
-    #[arg(long, value_name = "PERCENT", default_value = "100", value_parser = percent)]
+    #[arg(long, value_name = "PERCENT", default_value = "100", value_parser = percent, add = Reloads)]
     pub fetch_wait_cut: u8,
 
     /// The least that a max wait is cut to
-    #[arg(long, value_name = "DURATION", default_value = "5ms", value_parser = floor)]
+    #[arg(long, value_name = "DURATION", default_value = "5ms", value_parser = floor, add = Reloads)]
     pub fetch_wait_floor: Duration,
 
     /// How often the laggiest partition is served while each of the others is served once
-    #[arg(long, value_name = "N", default_value = "8", value_parser = value_parser!(u16).range(1..))]
+    #[arg(long, value_name = "N", default_value = "8", value_parser = value_parser!(u16).range(1..), add = Reloads)]
     pub fetch_order_turns: u16,
 
     /// Open a fetch session for a client that asks one broker for this many partitions
-    #[arg(long, value_name = "N", default_value = "100", value_parser = value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N", default_value = "100", value_parser = value_parser!(u32).range(1..), add = Reloads)]
     pub fetch_session_partitions: u32,
 }
 

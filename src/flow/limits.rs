@@ -3,6 +3,7 @@
 use std::num::NonZeroU64;
 use std::sync::Arc;
 
+use crate::setting::Reloads;
 use crate::units;
 
 /// Below this, one ordinary request takes longer than any client waits.
@@ -12,19 +13,19 @@ const LEAST_RATE: usize = 1024;
 #[command(next_help_heading = "Limits")]
 pub(crate) struct LimitSettings {
     /// Bytes a second that each matching client id may produce, as in 'batch-*=5MiB' (repeatable)
-    #[arg(long, value_name = "PATTERN=RATE", value_delimiter = ',', value_parser = rate_rule)]
+    #[arg(long, value_name = "PATTERN=RATE", value_delimiter = ',', value_parser = rate_rule, add = Reloads)]
     limit_produce_rate: Vec<Rule>,
 
     /// Bytes a second that each matching client id may fetch (repeatable)
-    #[arg(long, value_name = "PATTERN=RATE", value_delimiter = ',', value_parser = rate_rule)]
+    #[arg(long, value_name = "PATTERN=RATE", value_delimiter = ',', value_parser = rate_rule, add = Reloads)]
     limit_fetch_rate: Vec<Rule>,
 
     /// Connections that each matching client id may have open (repeatable)
-    #[arg(long, value_name = "PATTERN=N", value_delimiter = ',', value_parser = count_rule)]
+    #[arg(long, value_name = "PATTERN=N", value_delimiter = ',', value_parser = count_rule, add = Reloads)]
     limit_connections: Vec<Rule>,
 
     /// Let clients consume, commit offsets and describe, and refuse all else
-    #[arg(long)]
+    #[arg(long, add = Reloads)]
     pub read_only: bool,
 }
 

@@ -3,6 +3,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::Marks;
+use crate::setting::Reloads;
 use crate::units;
 
 /// Below this, the shares of the memory limit are too small to read into.
@@ -12,19 +13,19 @@ const LEAST_MEMORY: usize = 64 * 1024;
 #[command(next_help_heading = "Flow control")]
 pub(crate) struct FlowSettings {
     /// Stop reading a connection that has this many requests in flight
-    #[arg(long, value_name = "N", default_value = "64")]
+    #[arg(long, value_name = "N", default_value = "64", add = Reloads)]
     in_flight_requests_high: usize,
 
     /// Resume when they have fallen to this many [default: half of high]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", add = Reloads)]
     in_flight_requests_low: Option<usize>,
 
     /// Stop reading a connection that has this many request bytes in flight
-    #[arg(long, value_name = "SIZE", default_value = "8MiB", value_parser = units::size)]
+    #[arg(long, value_name = "SIZE", default_value = "8MiB", value_parser = units::size, add = Reloads)]
     in_flight_bytes_high: usize,
 
     /// Resume when they have fallen to this many [default: half of high]
-    #[arg(long, value_name = "SIZE", value_parser = units::size)]
+    #[arg(long, value_name = "SIZE", value_parser = units::size, add = Reloads)]
     in_flight_bytes_low: Option<usize>,
 
     /// Unanswered Produce bytes allowed per broker, over all connections
@@ -36,11 +37,11 @@ pub(crate) struct FlowSettings {
     pub buffer_memory: usize,
 
     /// Close a connection that starts a larger request
-    #[arg(long, value_name = "SIZE", default_value = "100MiB", value_parser = units::size)]
+    #[arg(long, value_name = "SIZE", default_value = "100MiB", value_parser = units::size, add = Reloads)]
     pub max_request_size: usize,
 
     /// How long weir waits for the rest of a frame that has begun
-    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = units::positive_duration)]
+    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = units::positive_duration, add = Reloads)]
     pub request_deadline: Duration,
 }
 

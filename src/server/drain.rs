@@ -9,24 +9,12 @@ use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
 use super::Server;
-use crate::units;
+use crate::config::DrainSettings;
 
 /// For the requests in flight at the end. With the default grace, it fits Kubernetes' 30 s.
 const LAST_REPLIES: Duration = Duration::from_secs(4);
 /// A client may close its bootstrap connection just before it opens one to a broker.
 const BETWEEN_CONNECTIONS: Duration = Duration::from_millis(300);
-
-#[derive(Clone, Copy, Debug, clap::Args)]
-#[command(next_help_heading = "Shutdown")]
-pub(crate) struct DrainSettings {
-    /// After SIGTERM, serve until the last client has left, but no longer than this
-    #[arg(long, value_name = "DURATION", default_value = "25s", value_parser = units::duration)]
-    shutdown_grace: Duration,
-
-    /// After SIGTERM, serve for at least this long, even with no client
-    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = units::duration)]
-    shutdown_delay: Duration,
-}
 
 pub(super) struct StopSignals {
     interrupt: Signal,

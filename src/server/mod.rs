@@ -9,7 +9,6 @@ mod listen;
 mod reload;
 mod report;
 mod route;
-mod settings;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -24,13 +23,11 @@ use tracing::info;
 
 pub(crate) use check::{BrokerCheck, ClusterCheck, Stage, Verdict};
 pub(crate) use descriptors::max_connections;
-pub(crate) use drain::DrainSettings;
 pub(crate) use reload::Reloader;
-pub(crate) use settings::ServerSettings;
 
 use crate::admin::{Admin, Readiness};
 use crate::cluster::Cluster;
-use crate::config::Settings;
+use crate::config::{DrainSettings, Settings};
 use crate::flow::Memory;
 use crate::net::secrets::Watcher;
 use crate::net::{Acceptor, Dialer};

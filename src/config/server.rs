@@ -1,5 +1,8 @@
+//! The settings of the process itself: its ports, its size and how it stops.
+
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::num::NonZeroUsize;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
@@ -32,6 +35,18 @@ pub(crate) struct ServerSettings {
     /// Threads that relay [default: the cores that weir may use, by its CPU quota]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
+}
+
+#[derive(Clone, Copy, Debug, clap::Args)]
+#[command(next_help_heading = "Shutdown")]
+pub(crate) struct DrainSettings {
+    /// After SIGTERM, serve until the last client has left, but no longer than this
+    #[arg(long, value_name = "DURATION", default_value = "25s", value_parser = units::duration)]
+    pub shutdown_grace: Duration,
+
+    /// After SIGTERM, serve for at least this long, even with no client
+    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = units::duration)]
+    pub shutdown_delay: Duration,
 }
 
 #[derive(Clone, Copy, Debug)]
