@@ -28,8 +28,16 @@ pub(crate) struct Broker {
 struct State {
     address: HostPort,
     listed: bool,
+    /// The cluster id in its latest reply that had one.
+    cluster_id: Option<Box<str>>,
     /// When and why the last try to reach it failed, if it did.
     failure: Option<(Instant, String)>,
+}
+
+impl State {
+    fn at(address: HostPort) -> Self {
+        Self { address, listed: true, cluster_id: None, failure: None }
+    }
 }
 
 impl Broker {
@@ -39,7 +47,7 @@ impl Broker {
             produce_budget: Budget::new(produce_budget),
             metrics: BrokerMetrics::new(Api::SLOTS),
             reply_quota: OnceLock::new(),
-            state: Mutex::new(State { address, listed: true, failure: None }),
+            state: Mutex::new(State::at(address)),
         })
     }
 
@@ -62,7 +70,7 @@ impl Broker {
         let mut state = lock(&self.state);
         if state.address != *address {
             info!(broker = self.id, from = %state.address, to = %address, "a broker has moved");
-            *state = State { address: address.clone(), listed: true, failure: None };
+            *state = State::at(address.clone());
         } else if !std::mem::replace(&mut state.listed, true) {
             info!(broker = self.id, "a broker is back");
         } else {
@@ -75,6 +83,15 @@ impl Broker {
         if std::mem::take(&mut lock(&self.state).listed) {
             info!(broker = self.id, "a broker has left");
         }
+    }
+
+    pub(super) fn cluster_id(&self) -> Option<Box<str>> {
+        lock(&self.state).cluster_id.clone()
+    }
+
+    /// Returns the id that it showed before.
+    pub(super) fn show_cluster_id(&self, id: Option<Box<str>>) -> Option<Box<str>> {
+        std::mem::replace(&mut lock(&self.state).cluster_id, id)
     }
 
     pub fn failure(&self) -> Option<String> {

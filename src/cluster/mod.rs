@@ -2,6 +2,7 @@
 
 mod advertise;
 mod broker;
+mod identity;
 mod ports;
 pub(crate) mod rewrite;
 mod settings;
@@ -14,7 +15,7 @@ use std::task::Waker;
 
 use dashmap::DashMap;
 use slab::Slab;
-use tracing::{info, warn};
+use tracing::info;
 
 pub(crate) use advertise::{Advertise, Entrance, HostPattern};
 pub(crate) use broker::Broker;
@@ -30,6 +31,11 @@ pub(crate) enum ClusterError {
         "the broker belongs to cluster {found}, not {pinned}: correct --upstream or --cluster-id"
     )]
     WrongCluster { found: Box<str>, pinned: Box<str> },
+    #[error(
+        "{address} belongs to cluster {found}, but weir serves cluster {served}: \
+         give --upstream the brokers of one cluster, and pin it with --cluster-id"
+    )]
+    OtherCluster { address: HostPort, found: Box<str>, served: Box<str> },
     #[error("no reply has shown the cluster's id yet, so the client must ask for Metadata first")]
     Unconfirmed,
     #[error("no port in {range} is left for broker {node}: widen --broker-ports")]
@@ -90,14 +96,6 @@ impl Cluster {
         }
     }
 
-    pub fn is_pinned(&self) -> bool {
-        self.pinned_id.is_some()
-    }
-
-    pub fn id(&self) -> Option<Box<str>> {
-        lock(&self.id).clone()
-    }
-
     pub fn port_of(&self, node: i32) -> Option<u16> {
         lock(&self.ports).port_of(node)
     }
@@ -147,38 +145,6 @@ impl Cluster {
         candidates.append(&mut others);
         candidates.sort_by_cached_key(|broker| broker.failure().is_some());
         candidates
-    }
-
-    /// Notes the cluster id that a reply gave, which is empty if the broker has none.
-    pub fn check_id(&self, found: Box<str>) -> Result<(), ClusterError> {
-        if found.is_empty() {
-            return Ok(());
-        }
-        let mut id = lock(&self.id);
-        match id.replace(found.clone()) {
-            Some(before) if before == found => {}
-            Some(before) => warn!(from = %before, to = %found, "the cluster id has changed"),
-            None => info!(cluster_id = %found, "found the cluster"),
-        }
-        let outcome = self.compare_id(found);
-        self.is_confirmed.store(outcome.is_ok(), Relaxed);
-        outcome
-    }
-
-    /// Where only clients can log in, weir cannot check the id before it takes their records.
-    pub fn check_before_writing(&self) -> Result<(), ClusterError> {
-        let depends_on_clients = self.is_pinned() && self.needs_client_login.load(Relaxed);
-        if !depends_on_clients || self.is_confirmed.load(Relaxed) {
-            return Ok(());
-        }
-        self.compare_id(self.id().ok_or(ClusterError::Unconfirmed)?)
-    }
-
-    fn compare_id(&self, found: Box<str>) -> Result<(), ClusterError> {
-        match self.pinned_id.clone() {
-            Some(pinned) if pinned != found => Err(ClusterError::WrongCluster { found, pinned }),
-            _ => Ok(()),
-        }
     }
 
     /// Has `waker` woken at any news of a broker, until the result is given to [`Self::unwatch`].

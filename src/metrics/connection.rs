@@ -38,9 +38,33 @@ pub(crate) struct ConnectionMetrics {
     last_pauses: Figure,
     /// The API slot in the low byte, and above it one more than the milliseconds from `opened`.
     oldest: Figure,
+    stake: Figure,
+}
+
+/// What a client would lose if weir closed its connection to make room for another, least first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Stake {
+    /// It has left, and all that it sent has gone to the broker.
+    Nothing,
+    /// It has left, and was never told that the requests which weir still holds were done.
+    RequestsGivenUp,
+    /// It is there, and would connect and ask again.
+    Retry,
+    /// It sends acks=0, so it would never know what was lost.
+    Records,
 }
 
 impl ConnectionMetrics {
+    pub fn set_stake(&self, stake: Stake) {
+        self.stake.set(stake as u64);
+    }
+
+    #[expect(dead_code)]
+    pub fn stake(&self) -> Stake {
+        use Stake::{Nothing, Records, RequestsGivenUp, Retry};
+        [Nothing, RequestsGivenUp, Retry, Records][self.stake.get() as usize]
+    }
+
     pub fn set_pauses(&self, bits: u16) {
         self.pauses.set(bits.into());
         if bits != 0 {
@@ -100,9 +124,11 @@ impl Metrics {
             pauses: Figure::default(),
             last_pauses: Figure::default(),
             oldest: Figure::default(),
+            stake: Figure::default(),
             lag: Figure::default(),
             partitions: Mutex::default(),
         });
+        connection.set_stake(Stake::Retry);
         self.connections.insert(connection.id, connection.clone());
         Registration { connection, metrics: self.clone() }
     }

@@ -18,7 +18,7 @@ use dashmap::DashMap;
 
 pub(crate) use broker::{BrokerMetrics, Latency};
 pub(crate) use certificates::Certificates;
-pub(crate) use connection::{ConnectionMetrics, Registration};
+pub(crate) use connection::{ConnectionMetrics, Registration, Stake};
 pub(crate) use fetch::{FetchMetrics, PartitionLag, TopicLabel, TopicNames};
 pub(crate) use histogram::Histogram;
 pub(crate) use labels::{CloseReason, Pause, Side, printable};

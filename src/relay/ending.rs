@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::lane::Event;
 use super::{Relay, socket};
-use crate::metrics::{CloseReason, Side};
+use crate::metrics::{CloseReason, Side, Stake};
 use crate::session::Close;
 
 /// After bad input, for the good frames before it.
@@ -83,11 +83,12 @@ impl Relay {
             }
             closing => closing.is_none() && !self.requests.has_ended(),
         };
+        let broker_has_all = !takes_requests && self.requests.is_flushed();
+        self.session.seen().set_stake(self.stake(broker_has_all));
         let Some(ending) = &mut self.ending else { return Ok(None) };
         if has_moved {
             ending.last_moved = now;
         }
-        let broker_has_all = !takes_requests && self.requests.is_flushed();
         let is_over = if self.replies.has_ended() {
             self.replies.is_flushed()
         } else if ending.client_is_gone && !self.session.holds_fetch_session() {
@@ -100,6 +101,18 @@ impl Relay {
             return Err(ending.close.clone());
         }
         Ok(deadline)
+    }
+
+    /// The server reads this when it needs room for a new connection.
+    fn stake(&self, broker_has_all: bool) -> Stake {
+        let ending = self.ending.as_ref();
+        let has_left = ending.is_some_and(|end| end.close.reason == CloseReason::ClientClosed);
+        match (has_left, self.session.has_sent_unacknowledged()) {
+            (true, _) if broker_has_all => Stake::Nothing,
+            (_, true) => Stake::Records,
+            (true, false) => Stake::RequestsGivenUp,
+            (false, false) => Stake::Retry,
+        }
     }
 
     /// What weir itself has left to tell the broker, if the connection ended between requests.

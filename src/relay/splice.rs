@@ -3,12 +3,15 @@
 use std::cell::Cell;
 use std::io;
 use std::os::fd::OwnedFd;
+use std::sync::LazyLock;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use rustix::pipe::{PipeFlags, SpliceFlags, fcntl_setpipe_size, pipe_with, splice};
+use rustix::process::{Resource, getrlimit};
 use tokio::io::Interest;
 use tokio::net::TcpStream;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 /// Larger pipes gain little, and use up the user's allowance of pipe pages.
 pub(super) const PIPE_BYTES: usize = 256 * 1024;
@@ -16,6 +19,13 @@ pub(super) const PIPE_BYTES: usize = 256 * 1024;
 const LARGEST_FILL: usize = 1024 * 1024;
 /// After descriptors or pipe memory have run out.
 const COPY_INSTEAD_FOR: Duration = Duration::from_secs(1);
+
+/// Pipes that stalled peers leave full must not take the descriptors of sockets. They get a
+/// sixteenth of them, at two each.
+static ALLOWED: LazyLock<Semaphore> = LazyLock::new(|| {
+    let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    Semaphore::new(descriptors.min(1 << 20) as usize / 32)
+});
 
 thread_local! {
     /// Nearly every pipe is emptied in the turn that fills it, so one serves a whole thread.
@@ -28,6 +38,7 @@ pub(super) struct Pipe {
     reader: OwnedFd,
     writer: OwnedFd,
     filled: usize,
+    _allowed: SemaphorePermit<'static>,
 }
 
 impl Pipe {
@@ -42,9 +53,10 @@ impl Pipe {
     }
 
     fn open() -> io::Result<Self> {
+        let _allowed = ALLOWED.try_acquire().map_err(io::Error::other)?;
         let (reader, writer) = pipe_with(PipeFlags::NONBLOCK | PipeFlags::CLOEXEC)?;
         fcntl_setpipe_size(&writer, PIPE_BYTES)?;
-        Ok(Self { reader, writer, filled: 0 })
+        Ok(Self { reader, writer, filled: 0, _allowed })
     }
 
     pub fn memory(&self) -> usize {

@@ -138,7 +138,8 @@ impl Server {
         };
         // A broker that is restarting can be taken for one that wants a login.
         self.shared.cluster.needs_client_login.store(false, Relaxed);
-        match rewrite::head(Api::METADATA, version, &reply, reply.len(), &self.shared.cluster) {
+        let cluster = &self.shared.cluster;
+        match rewrite::head(Api::METADATA, version, &reply, reply.len(), cluster, &probe.broker) {
             Ok(_edit) => {}
             Err(RewriteError::Read(why)) => {
                 return Err(unreachable(&probe.broker, &CallError::from(why).into()));

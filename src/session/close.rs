@@ -28,7 +28,9 @@ impl fmt::Display for Close {
 impl From<ClusterError> for Close {
     fn from(error: ClusterError) -> Self {
         let reason = match error {
-            ClusterError::WrongCluster { .. } => CloseReason::WrongCluster,
+            ClusterError::WrongCluster { .. } | ClusterError::OtherCluster { .. } => {
+                CloseReason::WrongCluster
+            }
             ClusterError::Unconfirmed => CloseReason::Rerouted,
             ClusterError::OutOfPorts { .. } => CloseReason::NoBrokerPort,
         };

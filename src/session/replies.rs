@@ -174,7 +174,7 @@ impl Session {
             // Its addresses run to its end, so reading a part would be wasted.
             return Err(ReadError::Short.into());
         } else if rewrite::has_addresses_in_head(api) {
-            rewrite::head(api, version, arrived, size, &self.shared.cluster)?
+            rewrite::head(api, version, arrived, size, &self.shared.cluster, &self.broker)?
         } else if api == Api::API_VERSIONS {
             rewrite::api_versions(version, arrived, size, |api| self.rules.offers(api))?
         } else {

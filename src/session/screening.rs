@@ -43,7 +43,7 @@ impl Session {
     pub(super) fn route(&mut self, head: &RequestHead<'_>) -> Result<Option<Answer>, Close> {
         let RequestHead { api, version, correlation_id, .. } = *head;
         if api == Api::PRODUCE {
-            self.shared.cluster.check_before_writing()?;
+            self.shared.cluster.check_before_writing(&self.broker)?;
         }
         let weir_logs_in = matches!(self.login, Login::ByWeir(_));
         let answer = match api.version_cap().filter(|&cap| version > cap) {

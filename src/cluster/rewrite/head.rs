@@ -1,7 +1,7 @@
 //! Replies whose addresses come early enough to be rewritten before their length goes out.
 
 use super::{Addresses, Edit, RewriteError};
-use crate::cluster::{Cluster, Listing};
+use crate::cluster::{Broker, Cluster, Listing};
 use crate::metrics::printable;
 use crate::wire::{Api, LENGTH_BYTES, REPLY_HEAD_BYTES, ReadError, Reader, Writer};
 
@@ -18,6 +18,7 @@ pub(crate) fn head(
     arrived: &[u8],
     size: usize,
     cluster: &Cluster,
+    from: &Broker,
 ) -> Result<Edit, RewriteError> {
     let flexible = api.is_flexible(version);
     let mut reader = Reader::partial(arrived, size, flexible);
@@ -30,7 +31,7 @@ pub(crate) fn head(
         Api::DESCRIBE_CLUSTER => (describe(&mut reader, version, &mut found)?, Listing::Partial),
         _ => (coordinators(&mut reader, version, &mut found).map(|()| &[][..])?, Listing::Partial),
     };
-    cluster.check_id(printable(cluster_id))?;
+    cluster.check_id(from, printable(cluster_id))?;
 
     let replaces = reader.position();
     let read = arrived.get(..replaces).unwrap_or_default();
