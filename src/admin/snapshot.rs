@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use super::Admin;
+use super::consumers::Lags;
 use super::process::Usage;
-use super::status::{self, Awaited, Share, Status, Watermarks};
+use super::status::{self, Awaited, ErrorCount, Share, Status, Watermarks};
 use crate::cluster::{Broker, Cluster};
-use crate::metrics::{ConnectionMetrics, Pause, lock};
+use crate::metrics::{ConnectionMetrics, Pause};
 use crate::wire::Api;
 
 impl Admin {
@@ -21,6 +23,8 @@ impl Admin {
             Some(_) if self.readiness.is_draining() => "draining",
             Some(_) => "not_ready",
         };
+        let connections = self.connections();
+        let lags = Lags::of(&connections);
         Status {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             uptime_seconds: (now - self.started).as_secs_f64(),
@@ -44,7 +48,7 @@ impl Admin {
                 .iter()
                 .map(|broker| describe_broker(broker, &shared.cluster))
                 .collect(),
-            connections: self.connections().iter().map(|c| describe_connection(c, now)).collect(),
+            connections: connections.iter().map(|c| describe_connection(c, &lags, now)).collect(),
         }
     }
 
@@ -110,9 +114,16 @@ fn describe_broker(broker: &Broker, cluster: &Cluster) -> status::Broker {
     }
 }
 
-fn describe_connection(connection: &ConnectionMetrics, now: Instant) -> status::Connection {
+fn describe_connection(
+    connection: &ConnectionMetrics,
+    lags: &Lags,
+    now: Instant,
+) -> status::Connection {
     let label = |reason: Pause| reason.label().to_owned();
     let seconds_since = |then| now.saturating_duration_since(then).as_secs_f64();
+    let errors = connection.errors.get().into_iter();
+    let errors =
+        errors.map(|((code, topic), count)| ErrorCount { error: error_name(code), topic, count });
     status::Connection {
         id: connection.id,
         peer: connection.peer.to_string(),
@@ -134,7 +145,10 @@ fn describe_connection(connection: &ConnectionMetrics, now: Instant) -> status::
         paused_by: connection.pauses().map(label).collect(),
         last_paused_by: connection.last_pauses().map(label).collect(),
         paused_seconds: connection.traffic.waited().as_secs_f64(),
-        lag: (!lock(&connection.partitions).is_empty()).then(|| connection.lag.get()),
+        lag: lags.of_connection(connection),
+        catching_up: connection.is_catching_up.load(Relaxed),
+        throttled_seconds: connection.throttled_millis.get() as f64 / 1000.0,
+        errors: errors.collect(),
     }
 }
 

@@ -85,6 +85,21 @@ pub(crate) struct Connection {
     /// How long its requests have waited in weir.
     pub paused_seconds: f64,
     pub lag: Option<u64>,
+    /// Whether a partition that it fetches has records beyond the last reply.
+    pub catching_up: bool,
+    /// How long the broker has told it to hold back, for exceeding a quota.
+    pub throttled_seconds: f64,
+    pub errors: Vec<ErrorCount>,
+}
+
+/// How often a connection has been answered with one error.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub(crate) struct ErrorCount {
+    pub error: String,
+    /// `None` for an error on a whole reply, and once the connection has many different counts.
+    pub topic: Option<String>,
+    pub count: u64,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]

@@ -37,6 +37,8 @@ pub(crate) struct Tuner {
     takes_split_topics: bool,
     /// The fetch's byte limit is cutting replies short.
     is_crowded: bool,
+    /// When a shortened wait last left a partition with lag unread.
+    cut_too_short_at: Option<Instant>,
     cycle: Cycle,
     upstream: Upstream,
     reply: Reply,
@@ -58,6 +60,7 @@ impl Tuner {
             client_mark: SessionMark::NONE,
             takes_split_topics: false,
             is_crowded: false,
+            cut_too_short_at: None,
             cycle: Cycle::default(),
             upstream: Upstream::default(),
             reply: Reply::default(),
@@ -72,6 +75,9 @@ impl Tuner {
         metrics: &FetchMetrics,
         now: Instant,
     ) -> Option<Plan> {
+        if self.reply.came_too_soon(self.table.fetched_with_lag()) {
+            self.cut_too_short_at = Some(now);
+        }
         if self.must_start_afresh(request) {
             self.forget();
         }
@@ -82,7 +88,9 @@ impl Tuner {
 
         let features = settings.features();
         let mut plan = Plan { terms: request.terms, lists: None };
-        if let Some(left_at) = self.table.backlog_left_at().filter(|_| features.wait) {
+        let may_cut =
+            features.wait && self.cut_too_short_at.is_none_or(|then| now - then >= wait::RESPITE);
+        if let Some(left_at) = self.table.backlog_left_at().filter(|_| may_cut) {
             let millis = wait::shorten(plan.terms.max_wait_millis, now - left_at, settings);
             if std::mem::replace(&mut plan.terms.max_wait_millis, millis) != millis {
                 metrics.waits_shortened.add(1);
@@ -102,6 +110,7 @@ impl Tuner {
 
         let must_be_exact = features.wait && self.table.leaves_out(now);
         self.reply = Reply::new(plan.terms.max_bytes, own_mark, must_be_exact);
+        self.reply.was_hurried = plan.terms.max_wait_millis < request.terms.max_wait_millis;
         self.table.begin_reply();
         Some(plan)
     }

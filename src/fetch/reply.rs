@@ -9,6 +9,9 @@ use crate::metrics::FetchMetrics;
 use crate::wire::fetch::{Bounds, SessionMark, TOPIC_IDS_SINCE};
 use crate::wire::{Landmark, Malformed, ReadError, Writer};
 
+/// With this much of its byte limit unused, a reply had room for a batch of Kafka's default maximum.
+const AMPLE_ROOM: usize = 1024 * 1024;
+
 const NO_ERROR: &[u8] = &[0; 2];
 const NO_SESSION: &[u8] = &[0; 4];
 const UNKNOWN_TOPIC_ID: &[u8] = &100_i16.to_be_bytes();
@@ -24,6 +27,10 @@ pub(super) struct Reply {
     must_be_exact: bool,
     /// A partition with backlog got less than it would have at the front.
     pub was_cut_short: bool,
+    /// weir shortened the fetch's wait.
+    pub was_hurried: bool,
+    /// How many partitions with lag have had records.
+    served: usize,
     has_records: bool,
     /// It is whole in memory, to be filled out.
     is_held: bool,
@@ -38,6 +45,12 @@ pub(super) struct Reply {
 impl Reply {
     pub fn new(max_bytes: i32, mark: Option<SessionMark>, must_be_exact: bool) -> Self {
         Self { mark, room: bytes(max_bytes), must_be_exact, ..Self::default() }
+    }
+
+    /// Whether a shortened wait ended before the broker had read one of `with_lag` partitions.
+    pub fn came_too_soon(&self, with_lag: usize) -> bool {
+        let had_room = !self.has_records || self.room >= AMPLE_ROOM;
+        self.was_hurried && !self.is_void && had_room && self.served < with_lag
     }
 }
 
@@ -54,6 +67,7 @@ impl Tuner {
                 // The client takes it for an empty reply, and its next fetch goes out in full.
                 return self.upstream.failed(code, metrics).then_some(NO_ERROR);
             }
+            Landmark::Error { code } if code != 0 => self.reply.is_void = true,
             Landmark::Session { id } if self.reply.mark.is_some() => {
                 if !self.is_incremental() {
                     self.upstream.opened(id, self.reply.is_void, metrics);
@@ -63,6 +77,7 @@ impl Tuner {
             Landmark::Topic(key) => self.see_topic(key),
             Landmark::Partition { index, error } => return self.see_partition(index, error),
             Landmark::Bounds(bounds) => self.see_bounds(bounds),
+            Landmark::PreferredReplica { id: 0.. } => self.see_redirect(),
             Landmark::Records { length } => {
                 self.reply.records = Some(Batches::new(length));
                 self.advance(|_| ());
@@ -155,6 +170,13 @@ impl Tuner {
         }
     }
 
+    /// The client will read from another broker, so this connection learns no more of its lag.
+    fn see_redirect(&mut self) {
+        if let Some(slot) = self.reply.partition.take() {
+            self.table.set_bounds(slot, None);
+        }
+    }
+
     fn advance(&mut self, step: impl FnOnce(&mut Batches)) {
         self.reply.records.as_mut().map(step);
         let Some(records) = self.reply.records.take_if(|records| records.has_passed()) else {
@@ -169,9 +191,11 @@ impl Tuner {
 
     fn judge(&mut self, slot: Slot, records: &Batches) {
         let (limit, reads_committed) = (self.limit(slot), self.table.reads_committed);
+        let Some(bounds) = self.table[slot].bounds else { return };
+        let stops_short = records.leaves_backlog(bounds.end(reads_committed), limit);
+        let has_backlog = self.table.note_reach(slot, stops_short);
         let (reply, partition) = (&mut self.reply, &mut self.table[slot]);
-        let Some(end) = partition.bounds.map(|bounds| bounds.end(reads_committed)) else { return };
-        partition.has_backlog &= records.leaves_backlog(end, limit);
+        reply.served += usize::from(partition.lag > 0 && records.length > 0);
 
         // Only the first partition with data is sure of a whole batch.
         let had_turn = records.has_whole_batch() || !reply.has_records;
@@ -180,7 +204,7 @@ impl Tuner {
         }
         let ran_out = reply.has_records && records.length >= reply.room;
         let is_short = !had_turn || (ran_out && reply.room < bytes(partition.max_bytes));
-        reply.was_cut_short |= partition.has_backlog && is_short;
+        reply.was_cut_short |= has_backlog && is_short;
     }
 
     /// The most that the broker would send of the partition that has been reached.

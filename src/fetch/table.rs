@@ -37,7 +37,9 @@ pub(super) struct Partition {
     pub bounds: Option<Bounds>,
     pub lag: u64,
     /// Records remain beyond those that the last reply carried.
-    pub has_backlog: bool,
+    has_backlog: bool,
+    /// What it adds to the table's [`Behind`].
+    counted: (bool, bool),
     /// The number of the last round-robin cycle in which it had its turn.
     pub served_in: u64,
     /// The number of the last fetch that named it.
@@ -53,6 +55,13 @@ struct Topic {
     partitions: usize,
     /// The number of the last request or reply that named it.
     named_in: u64,
+}
+
+/// Counts of the partitions that the client is fetching.
+#[derive(Debug, Default)]
+struct Behind {
+    with_lag: usize,
+    with_backlog: usize,
 }
 
 /// What a request said, as slots.
@@ -83,7 +92,7 @@ pub(super) struct Table {
     topic_bytes: usize,
     /// Counts requests and replies alike.
     message: u64,
-    lag: u64,
+    behind: Behind,
     last_left_at: Option<Instant>,
     account: Account,
     connection: Arc<ConnectionMetrics>,
@@ -104,7 +113,7 @@ impl Table {
             topic_room: 0,
             topic_bytes: 0,
             message: 0,
-            lag: 0,
+            behind: Behind::default(),
             last_left_at: None,
             account,
             connection,
@@ -115,7 +124,7 @@ impl Table {
     pub fn clear(&mut self) {
         if self.account.held() > 0 {
             *lock(&self.connection.partitions) = Slab::new();
-            self.connection.lag.set(0);
+            self.connection.is_catching_up.store(false, Relaxed);
             *self = Self::new(self.account.sibling(), self.connection.clone());
         }
     }
@@ -134,6 +143,7 @@ impl Table {
     ) -> Option<()> {
         (self.version, self.reads_committed) = (request.version, request.terms.reads_committed());
         self.message += 1;
+        self.connection.note_fetch(now);
         let Changes { asked, changed, dropped, splits_topics } = &mut self.changes;
         [asked, changed, dropped].into_iter().for_each(Vec::clear);
         *splits_topics = false;
@@ -172,6 +182,11 @@ impl Table {
         self.last_left_at.is_some_and(|then| now - then < REMEMBERED_FOR)
     }
 
+    /// How many of the partitions being fetched have records beyond their fetch offsets.
+    pub fn fetched_with_lag(&self) -> usize {
+        self.behind.with_lag
+    }
+
     pub fn begin_reply(&mut self) {
         self.message += 1;
     }
@@ -194,6 +209,14 @@ impl Table {
         self[slot].bounds = bounds;
         self[slot].gauge.is_known.store(bounds.is_some(), Relaxed);
         self.measure(slot);
+    }
+
+    /// Notes whether the records in a reply stop short of the partition's end. Returns whether
+    /// it has backlog.
+    pub fn note_reach(&mut self, slot: Slot, stops_short: bool) -> bool {
+        self[slot].has_backlog &= stops_short;
+        self.recount(slot);
+        self[slot].has_backlog
     }
 
     /// Writes an array of topics, each with an array of what `write` makes of its partitions.
@@ -257,6 +280,7 @@ impl Table {
             self.changes.changed.push(slot);
         }
         self.roster.move_to_back(slot, Queue::Fetched);
+        self.recount(slot);
         self.changes.asked.push(slot);
         Some(())
     }
@@ -267,10 +291,21 @@ impl Table {
         let lag = end.saturating_sub(partition.offset).max(0) as u64;
         partition.has_backlog = lag > 0;
         if lag != partition.lag {
-            self.lag = self.lag.wrapping_sub(partition.lag).wrapping_add(lag);
             partition.lag = lag;
             partition.gauge.records.set(lag);
-            self.connection.lag.set(self.lag);
+        }
+        self.recount(slot);
+    }
+
+    fn recount(&mut self, slot: Slot) {
+        let is_fetched = self.roster.queue_of(slot) == Some(Queue::Fetched);
+        let (partition, behind) = (&mut self.partitions[slot as usize], &mut self.behind);
+        let now = (is_fetched && partition.lag > 0, is_fetched && partition.has_backlog);
+        let before = std::mem::replace(&mut partition.counted, now);
+        if now != before {
+            behind.with_lag = behind.with_lag + usize::from(now.0) - usize::from(before.0);
+            behind.with_backlog = behind.with_backlog + usize::from(now.1) - usize::from(before.1);
+            self.connection.is_catching_up.store(behind.with_backlog > 0, Relaxed);
         }
     }
 
@@ -280,6 +315,7 @@ impl Table {
         partition.gauge.is_left_out.store(true, Relaxed);
         let queue = if partition.has_backlog { Queue::Backlogged } else { Queue::Drained };
         self.roster.move_to_back(slot, queue);
+        self.recount(slot);
         self.changes.dropped.push(slot);
         self.last_left_at = Some(now);
     }
@@ -331,6 +367,7 @@ impl Table {
             bounds: None,
             lag: 0,
             has_backlog: false,
+            counted: (false, false),
             served_in: 0,
             asked_in: 0,
             left_at: now,

@@ -8,6 +8,10 @@ use super::FetchSettings;
 /// that comes back is then late by that part at most, and one that does not soon has its own wait.
 const PART_OF_ABSENCE: u32 = 8;
 
+/// How long no wait is shortened once one has proved too short. Kafka 3.6 and 3.7 cancel a read
+/// from tiered storage when the wait ends, so that a partition read in a hurry never gets records.
+pub(super) const RESPITE: Duration = Duration::from_secs(300);
+
 /// The max wait for a fetch that has left a partition with backlog out for `absence`.
 pub(super) fn shorten(millis: i32, absence: Duration, settings: &FetchSettings) -> i32 {
     let cut = i64::from(millis) * i64::from(100 - settings.fetch_wait_cut) / 100;

@@ -3,10 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, OnceLock};
 
-use super::{Figure, Histogram, lock};
-
-/// Kafka's error codes end near 140. Any beyond this count as -1, its "unknown server error".
-const LAST_ERROR_CODE: i16 = 255;
+use super::{Figure, Histogram, errors, lock};
 
 #[derive(Debug, Default)]
 pub(crate) struct Latency {
@@ -45,8 +42,7 @@ impl BrokerMetrics {
     }
 
     pub fn count_error(&self, api_slot: usize, code: i16) {
-        let code = if (1..=LAST_ERROR_CODE).contains(&code) { code } else { -1 };
-        *lock(&self.errors).entry((api_slot, code)).or_default() += 1;
+        *lock(&self.errors).entry((api_slot, errors::bounded(code))).or_default() += 1;
     }
 
     pub fn errors(&self) -> BTreeMap<(usize, i16), u64> {

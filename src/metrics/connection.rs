@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::ops::Deref;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::task::Waker;
@@ -9,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use slab::Slab;
 
-use super::{Figure, Metrics, PartitionLag, Pause, Traffic};
+use super::{ErrorCounts, Figure, Metrics, PartitionLag, Pause, Traffic};
 
 #[derive(Debug)]
 pub(crate) struct ConnectionMetrics {
@@ -28,8 +29,16 @@ pub(crate) struct ConnectionMetrics {
     pub traffic: Traffic,
     pub in_flight_requests: Figure,
     pub in_flight_bytes: Figure,
-    /// Records beyond its fetch offsets, over all its partitions.
-    pub lag: Figure,
+    /// A partition that it still fetches has records beyond the last reply, so its next fetch
+    /// will be answered at once.
+    pub is_catching_up: AtomicBool,
+    pub errors: ErrorCounts,
+    /// How long the broker has told it to hold back, for exceeding a quota.
+    pub throttled_millis: Figure,
+    /// Microseconds from `opened` to its last followed fetch, plus one.
+    last_fetch: Figure,
+    /// The same, to the last time that it asked for its share of a group's partitions.
+    last_rebalance: Figure,
     /// Locked only when a partition comes or goes, and by a scrape.
     pub partitions: Mutex<Slab<Arc<PartitionLag>>>,
     /// One bit for each [`Pause`], on either socket.
@@ -80,6 +89,30 @@ impl ConnectionMetrics {
         reasons(self.last_pauses.get())
     }
 
+    pub fn note_fetch(&self, now: Instant) {
+        self.last_fetch.set(self.stamp(now));
+    }
+
+    pub fn last_fetch(&self) -> Option<Instant> {
+        self.time_of(&self.last_fetch)
+    }
+
+    pub fn note_rebalance(&self, now: Instant) {
+        self.last_rebalance.set(self.stamp(now));
+    }
+
+    pub fn last_rebalance(&self) -> Option<Instant> {
+        self.time_of(&self.last_rebalance)
+    }
+
+    fn stamp(&self, now: Instant) -> u64 {
+        now.saturating_duration_since(self.opened).as_micros() as u64 + 1
+    }
+
+    fn time_of(&self, stamp: &Figure) -> Option<Instant> {
+        Some(self.opened + Duration::from_micros(stamp.get().checked_sub(1)?))
+    }
+
     /// Notes the API slot of the oldest request in flight, and when it was sent.
     pub fn set_oldest(&self, request: Option<(usize, Instant)>) {
         self.oldest.set(request.map_or(0, |(slot, sent)| {
@@ -125,7 +158,11 @@ impl Metrics {
             last_pauses: Figure::default(),
             oldest: Figure::default(),
             stake: Figure::default(),
-            lag: Figure::default(),
+            is_catching_up: AtomicBool::new(false),
+            errors: ErrorCounts::default(),
+            throttled_millis: Figure::default(),
+            last_fetch: Figure::default(),
+            last_rebalance: Figure::default(),
             partitions: Mutex::default(),
         });
         connection.set_stake(Stake::Retry);

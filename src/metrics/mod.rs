@@ -3,6 +3,7 @@
 mod broker;
 mod certificates;
 mod connection;
+mod errors;
 mod fetch;
 mod histogram;
 mod labels;
@@ -19,6 +20,7 @@ use dashmap::DashMap;
 pub(crate) use broker::{BrokerMetrics, Latency};
 pub(crate) use certificates::Certificates;
 pub(crate) use connection::{ConnectionMetrics, Registration, Stake};
+use errors::ErrorCounts;
 pub(crate) use fetch::{FetchMetrics, PartitionLag, TopicLabel, TopicNames};
 pub(crate) use histogram::Histogram;
 pub(crate) use labels::{CloseReason, Pause, Side, printable};

@@ -13,6 +13,7 @@ mod pass;
 mod policy;
 mod read_only;
 mod replies;
+mod reply_topic;
 mod requests;
 mod screening;
 mod shared;

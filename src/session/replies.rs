@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use super::hold::Hold;
 use super::in_flight::Answer;
 use super::login::Login;
+use super::reply_topic::ReplyTopic;
 use super::{Close, Pass, Session, Step, Stop, Turn};
 use crate::cluster::Broker;
 use crate::cluster::rewrite::{self, Edit, Length, RewriteError};
@@ -25,6 +26,7 @@ pub(super) struct Replies {
     /// Of the reply that has begun.
     left: usize,
     walk: Option<Walk>,
+    topic: ReplyTopic,
     has_partial_head: bool,
     pub hold: Hold,
     /// How long the broker has sent nothing, inside this reply.
@@ -52,7 +54,14 @@ struct Head {
 impl Replies {
     pub fn new(memory: &Memory, broker: &Broker) -> Self {
         let hold = Hold::new(&memory.held_replies, Some(broker.reply_quota(memory)));
-        Self { left: 0, walk: None, has_partial_head: false, hold, waited: Stopwatch::default() }
+        Self {
+            left: 0,
+            walk: None,
+            topic: ReplyTopic::default(),
+            has_partial_head: false,
+            hold,
+            waited: Stopwatch::default(),
+        }
     }
 
     pub fn has_begun(&self) -> bool {
@@ -165,6 +174,7 @@ impl Session {
         now: Instant,
     ) -> Result<Step, RewriteError> {
         let Head { api, version, size } = head;
+        self.replies.topic.begin_reply(api, version);
         let arrived = pass.rest();
         let edit = if let Some(walker) = Walker::new(api, version, size - REPLY_HEAD_BYTES) {
             let (endpoints, is_followed) = (Endpoints::of(api, version), self.follows_reply(api));
@@ -332,10 +342,14 @@ impl Session {
         match landmark {
             Landmark::Error { code } | Landmark::Partition { error: code, .. } if code != 0 => {
                 metrics.count_error(slot, code);
+                let topic = self.replies.topic.text(&self.shared.metrics.fetch.topics);
+                self.seen.errors.count(code, topic);
             }
+            Landmark::Topic(key) => self.replies.topic.set(key),
             Landmark::Throttle { millis: millis @ 1.. } => {
                 metrics.throttled_replies.add(1);
                 metrics.throttled_millis.add(millis as u64);
+                self.seen.throttled_millis.add(millis as u64);
                 // The broker will not read this connection for that long.
                 self.throttled_until = Some(now + Duration::from_millis(millis as u64));
                 self.leases.lapse();

@@ -258,6 +258,9 @@ impl Session {
     ) {
         self.shared.metrics.requests[api.slot()].add(1);
         self.seen.requests.add(1);
+        if api == Api::SYNC_GROUP {
+            self.seen.note_rebalance(now);
+        }
         let paused = self.requests.paused_since.take().map_or(Duration::ZERO, |since| now - since);
         self.broker.metrics.latency(api.slot()).paused.observe(paused);
         if !paused.is_zero() {

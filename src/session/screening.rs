@@ -13,7 +13,9 @@ impl Session {
     pub(super) fn request_size(&self, prefix: [u8; LENGTH_BYTES]) -> Result<usize, Close> {
         let (length, limit) = (i32::from_be_bytes(prefix), self.rules.max_request_size);
         let (reason, cause) = match (Foreign::recognise(prefix), usize::try_from(length)) {
-            (None, Ok(length)) if length <= limit => return Ok(LENGTH_BYTES + length),
+            (None | Some(Foreign::Text), Ok(length)) if length <= limit => {
+                return Ok(LENGTH_BYTES + length);
+            }
             (None, Ok(length)) => (
                 CloseReason::RequestTooLarge,
                 format!(
@@ -24,17 +26,9 @@ impl Session {
                 ),
             ),
             (None, Err(_)) => return Err(bad_request("its length is negative")),
-            (Some(Foreign::Tls), _) => (
-                CloseReason::BadRequest,
-                "the client began a TLS handshake, but this port is plaintext: \
-                 turn TLS off in the client, or give weir a certificate with --listen-cert"
-                    .to_owned(),
-            ),
-            (Some(Foreign::Http), _) => (
-                CloseReason::BadRequest,
-                "the client sent HTTP to a Kafka port: health and metrics are on --admin-listen"
-                    .to_owned(),
-            ),
+            (Some(foreign), _) => {
+                (CloseReason::BadRequest, format!("the client {}", foreign.advice()))
+            }
         };
         Err(Close::new(reason, cause))
     }

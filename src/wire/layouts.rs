@@ -3,7 +3,7 @@
 //! Each starts after the correlation id and stops at the tail, where broker addresses may stand.
 
 use super::Api;
-use Field::{Array, Fixed, Integers, Marked, Records, Tags, Text, TopicName};
+use Field::{Array, Fixed, Integers, Marked, Records, Tags, Text, TopicName, TopicNameOrEmpty};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Field {
@@ -12,6 +12,8 @@ pub(super) enum Field {
     Marked(Mark),
     Text,
     TopicName,
+    /// The same, but one that is too long is passed over and reported as empty.
+    TopicNameOrEmpty,
     Records,
     /// An array of 32-bit numbers.
     Integers,
@@ -30,6 +32,7 @@ pub(super) enum Mark {
     /// A request's partition, which has no error.
     Index,
     Bounds,
+    PreferredReplica,
 }
 
 /// A field, and the first and last versions that have it.
@@ -56,8 +59,8 @@ const fn always(field: Field) -> Step {
 const PRODUCE: &[Step] = &[
     always(Tags),
     always(Array(&[
-        between(0, 12, Text),
-        since(13, Fixed(16)),
+        between(0, 12, TopicNameOrEmpty),
+        since(13, Marked(Mark::TopicId)),
         always(Array(&[
             always(Marked(Mark::Partition)),
             always(Fixed(8)),   // base offset
@@ -98,7 +101,7 @@ const FETCH: &[Step] = &[
             always(Marked(Mark::Partition)),
             always(Marked(Mark::Bounds)),
             since(4, Array(&[always(Fixed(16)), always(Tags)])), // aborted transactions
-            since(11, Fixed(4)), // preferred read replica
+            since(11, Marked(Mark::PreferredReplica)),
             always(Records),
             always(Tags),
         ])),
@@ -114,7 +117,7 @@ const SHARE_FETCH: &[Step] = &[
     always(Text),
     since(1, Fixed(4)), // acquisition lock timeout
     always(Array(&[
-        always(Fixed(16)),
+        always(Marked(Mark::TopicId)),
         always(Array(&[
             always(Marked(Mark::Partition)),
             always(Text),
@@ -136,7 +139,7 @@ const SHARE_ACKNOWLEDGE: &[Step] = &[
     always(Text),
     since(2, Fixed(4)), // acquisition lock timeout
     always(Array(&[
-        always(Fixed(16)),
+        always(Marked(Mark::TopicId)),
         always(Array(&[
             always(Marked(Mark::Partition)),
             always(Text),

@@ -27,6 +27,10 @@ pub(crate) enum Landmark<'a> {
         error: i16,
     },
     Bounds(Bounds),
+    /// The broker that the client should read this partition from instead (KIP-392), or -1.
+    PreferredReplica {
+        id: i32,
+    },
     Records {
         length: usize,
     },
@@ -152,6 +156,13 @@ impl Walker {
             Field::Marked(mark) => visit(read_mark(mark, reader, self.version)?),
             Field::Text => opaque = reader.string_length()?,
             Field::TopicName => visit(Landmark::Topic(read_topic_name(reader)?)),
+            Field::TopicNameOrEmpty => match reader.string_length()? {
+                length @ ..=LONGEST_TOPIC_NAME => visit(Landmark::Topic(reader.take(length)?)),
+                length => {
+                    opaque = length;
+                    visit(Landmark::Topic(&[]));
+                }
+            },
             Field::Integers => {
                 let count = reader.count()?;
                 opaque = reader.fitting(count * size_of::<i32>())?;
@@ -213,6 +224,7 @@ fn read_mark<'a>(
         Mark::Session => Landmark::Session { id: reader.i32()? },
         Mark::NameAndId => Landmark::NameAndId(read_topic_name(reader)?, reader.array()?),
         Mark::Bounds => Landmark::Bounds(Bounds::read(reader, version)?),
+        Mark::PreferredReplica => Landmark::PreferredReplica { id: reader.i32()? },
         Mark::TopicId => Landmark::Topic(reader.take(16)?),
         Mark::Index => Landmark::Partition { index: reader.i32()?, error: 0 },
         Mark::Partition => Landmark::Partition { index: reader.i32()?, error: reader.i16()? },

@@ -62,6 +62,10 @@ pub struct Log {
     /// Where the oldest open transaction starts.
     pub unstable_from: Option<i64>,
     pub error: i16,
+    /// The follower that consumers are sent to, with no records.
+    pub preferred_replica: Option<i32>,
+    /// It is in tiered storage, as on Kafka 3.6: a fetch that waits under 100 ms gets nothing.
+    pub is_remote: bool,
 }
 
 impl Log {
@@ -178,6 +182,7 @@ impl Kafka {
             if std::mem::replace(&mut cached.told, bounds) != bounds
                 || bounds.is_none()
                 || length > 0
+                || data.preferred_read_replica.0 >= 0
             {
                 entries.push((cached.key, data));
             }
@@ -210,10 +215,16 @@ impl Kafka {
         }
         let room = (request.max_bytes as usize).saturating_sub(sent);
         let limit = room.min(cached.asked.partition_max_bytes as usize);
+        let is_cancelled = log.is_remote && request.max_wait_ms < 100;
+        let records = match log.preferred_replica {
+            None if !is_cancelled => log.read(offset, log.end(reads_committed), limit, sent == 0),
+            _ => Bytes::new(),
+        };
         data.with_high_watermark(log.end(false))
+            .with_preferred_read_replica(log.preferred_replica.unwrap_or(-1).into())
             .with_last_stable_offset(log.end(true))
             .with_log_start_offset(log.start)
-            .with_records(Some(log.read(offset, log.end(reads_committed), limit, sent == 0)))
+            .with_records(Some(records))
     }
 }
 

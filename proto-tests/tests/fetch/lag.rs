@@ -1,11 +1,12 @@
 //! The partition table, as the lag that it exports shows it.
 
-use kafka_protocol::messages::MetadataRequest;
 use kafka_protocol::messages::metadata_response::{
     MetadataResponsePartition, MetadataResponseTopic,
 };
+use kafka_protocol::messages::{MetadataRequest, SyncGroupRequest};
 use proto_tests::weir::Metrics;
 use proto_tests::wire::samples::{KIB, MIB};
+use serde_json::{Value, json};
 
 use crate::broker::{NOT_LEADER, name_and_id};
 use crate::stage::{Stage, VERSION};
@@ -14,6 +15,12 @@ const LAG: &str = "weir_consumer_lag_records";
 
 fn lag(stage: &Stage) -> f64 {
     stage.weir.metric(LAG, &[("client_id", "scripted")])
+}
+
+/// One field of each connection in `/status`.
+fn in_status(stage: &Stage, field: &str) -> Value {
+    let status: Value = serde_json::from_str(&stage.weir.get("/status").1).unwrap();
+    status["connections"].as_array().unwrap().iter().map(|each| each[field].clone()).collect()
 }
 
 #[test]
@@ -117,4 +124,99 @@ fn a_partition_that_moves_is_not_counted_twice() {
     new.kafka.log((1, 1)).append(1, 30, KIB);
     new.fetch();
     assert_eq!(lag(&stage), 30.0);
+}
+
+#[test]
+fn a_redirect_to_a_follower_leaves_no_lag_and_no_backlog_at_the_leader() {
+    let stage = Stage::new("--fetch-tuning wait,sessions --fetch-session-partitions 1");
+    for version in 11..=18 {
+        for (uses_sessions, reads_committed) in [(false, false), (true, false), (false, true)] {
+            let mut line = stage.line(version, 1, 2);
+            line.consumer.uses_sessions = uses_sessions;
+            line.consumer.reads_committed = reads_committed;
+            line.kafka.log((1, 0)).append(2, 1000, KIB);
+            line.kafka.log((1, 0)).preferred_replica = Some(2);
+            let received = line.fetch().received;
+            assert_eq!(received.responses[0].partitions[0].preferred_read_replica.0, 2);
+            assert_eq!(lag(&stage), 0.0, "v{version}");
+
+            line.consumer.left_out.insert((1, 0));
+            assert_eq!(line.fetch().arrived.max_wait_ms, 500, "v{version}");
+        }
+    }
+}
+
+#[test]
+fn lag_moves_with_a_partition_that_the_client_takes_to_another_broker_unprompted() {
+    let stage = Stage::new("");
+    let (mut old, mut new) = (stage.line_to(1, 12, 1, 1), stage.line_to(2, 12, 1, 1));
+    old.kafka.log((1, 0)).append(1, 100, KIB);
+    old.fetch();
+    assert_eq!(in_status(&stage, "lag"), json!([100, null]));
+
+    new.kafka.log((1, 0)).append(1, 103, KIB);
+    new.consumer.seek((1, 0), 100);
+    new.fetch();
+    assert_eq!((lag(&stage), in_status(&stage, "lag")), (3.0, json!([0, 3])));
+}
+
+#[test]
+fn a_stuck_consumer_keeps_its_lag_beside_another_with_its_client_id() {
+    let stage = Stage::new("");
+    let (mut stuck, mut other) = (stage.line(12, 1, 1), stage.line(12, 1, 1));
+    stuck.kafka.log((1, 0)).append(1, 100, KIB);
+    stuck.fetch();
+    other.fetch();
+    assert_eq!((lag(&stage), in_status(&stage, "lag")), (100.0, json!([100, 0])));
+}
+
+#[test]
+fn after_a_rebalance_lag_counts_only_where_the_client_fetches_again() {
+    let stage = Stage::new("");
+    let (mut line, mut coordinator) = (stage.line(12, 1, 1), stage.line(12, 0, 0));
+    line.consumer.partition_bytes = KIB;
+    line.kafka.log((1, 0)).append(3, 10, KIB);
+    line.fetch();
+    assert_eq!(lag(&stage), 30.0);
+
+    coordinator.broker.expect(&coordinator.client.send(5, &SyncGroupRequest::default()));
+    assert_eq!((lag(&stage), in_status(&stage, "lag")), (0.0, json!([0, null])));
+    line.fetch();
+    assert_eq!(lag(&stage), 20.0);
+}
+
+#[test]
+fn a_consumer_is_catching_up_while_a_partition_that_it_fetches_has_backlog() {
+    let stage = Stage::new("--fetch-tuning none");
+    let mut line = stage.line(VERSION, 1, 2);
+    (line.consumer.partition_bytes, line.consumer.uses_sessions) = (KIB, true);
+    let catches_up = |line: &mut crate::stage::Line| {
+        line.fetch();
+        in_status(&stage, "catching_up") == json!([true])
+    };
+    line.kafka.log((1, 0)).append(3, 10, KIB);
+    assert_eq!([(); 4].map(|()| catches_up(&mut line)), [true, true, false, false]);
+
+    line.kafka.log((1, 0)).append(9, 10, KIB);
+    assert!(catches_up(&mut line));
+    line.consumer.left_out.insert((1, 0));
+    assert!(!catches_up(&mut line), "paused");
+    line.consumer.left_out.clear();
+    assert!(catches_up(&mut line), "resumed");
+    line.kafka.log((1, 0)).error = NOT_LEADER;
+    assert!(!catches_up(&mut line), "moved");
+}
+
+#[test]
+fn a_partitions_error_ends_its_lag_and_is_counted_with_its_topic() {
+    for (version, topic) in [(12, "topic-2"), (VERSION, "AAAAAAAAAAAAAAAAAAAAAg")] {
+        let stage = Stage::new("");
+        let mut line = stage.line(version, 2, 1);
+        line.kafka.log((2, 0)).append(1, 10, KIB);
+        line.fetch();
+        line.kafka.log((2, 0)).error = NOT_LEADER;
+        line.fetch();
+        let error = json!({"error": "NOT_LEADER_OR_FOLLOWER", "topic": topic, "count": 1});
+        assert_eq!((lag(&stage), in_status(&stage, "errors")), (0.0, json!([[error]])));
+    }
 }

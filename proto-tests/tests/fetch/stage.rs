@@ -28,13 +28,18 @@ impl Deref for Stage {
 impl Stage {
     #[track_caller]
     pub fn new(flags: &str) -> Self {
-        Self(stage::Stage::new(flags))
+        Self(stage::Stage::with_brokers([1, 2], flags))
     }
 
     /// A new connection, whose consumer has `partitions` empty partitions in each of `topics`.
     #[track_caller]
     pub fn line(&self, version: i16, topics: u32, partitions: i32) -> Line {
-        let (client, broker) = self.link();
+        self.line_to(1, version, topics, partitions)
+    }
+
+    #[track_caller]
+    pub fn line_to(&self, node_id: i32, version: i16, topics: u32, partitions: i32) -> Line {
+        let (client, broker) = self.link_to(node_id);
         let (kafka, consumer) = peers(version, topics, partitions);
         Line { client, broker, kafka, consumer }
     }

@@ -114,3 +114,39 @@ fn a_rate_limit_still_lowers_the_byte_limit_of_a_tuned_fetch() {
     let arrived = line.fetch().arrived;
     assert_eq!((arrived.max_wait_ms, arrived.max_bytes), (5, lowered));
 }
+
+/// A consumer that has paused a partition with backlog, and has read a little of `(1, 0)`.
+fn beside_a_paused_partition(stage: &Stage, uses_sessions: bool) -> Line {
+    let mut line = stage.line(VERSION, 1, 4);
+    (line.consumer.partition_bytes, line.consumer.uses_sessions) = (KIB, uses_sessions);
+    [BUSY, (1, 0)].into_iter().for_each(|key| line.kafka.log(key).append(9, 10, KIB));
+    line.fetch();
+    line.consumer.left_out.insert(BUSY);
+    line
+}
+
+#[test]
+fn cuts_stop_once_one_has_cancelled_a_read_from_tiered_storage() {
+    for flags in ["", "--fetch-tuning wait,sessions --fetch-session-partitions 1"] {
+        let stage = Stage::new(flags);
+        for (uses_sessions, has_local_records) in [(false, false), (true, false), (true, true)] {
+            let mut line = beside_a_paused_partition(&stage, uses_sessions);
+            line.kafka.log((1, 0)).is_remote = true;
+            line.kafka.log((1, 1)).append(9 * usize::from(has_local_records), 10, KIB);
+            let is_cut = [(); 4].map(|()| line.fetch().arrived.max_wait_ms < 500);
+            assert_eq!(is_cut, [true, false, false, false], "{flags} {uses_sessions}");
+            assert_eq!(line.consumer.assigned[&(1, 0)].position, 40);
+        }
+    }
+}
+
+#[test]
+fn cuts_go_on_when_a_quota_or_the_byte_limit_is_why_a_partition_got_nothing() {
+    let stage = Stage::new("");
+    for throttles in [true, false] {
+        let mut line = beside_a_paused_partition(&stage, false);
+        line.kafka.log((1, 1)).append(9, 10, KIB);
+        (line.kafka.throttles, line.consumer.max_bytes) = (throttles, KIB);
+        assert_eq!([(); 3].map(|()| line.fetch().arrived.max_wait_ms < 500), [true; 3]);
+    }
+}

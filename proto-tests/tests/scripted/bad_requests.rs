@@ -69,6 +69,28 @@ fn http() {
 }
 
 #[test]
+fn a_load_balancers_proxy_header() {
+    let v2 = b"\r\n\r\n\0\r\nQUIT\n\x21\x11\0\x0c\x7f\0\0\x01\x7f\0\0\x01\x9c\x40\x23\x84";
+    for header in [&b"PROXY TCP4 127.0.0.1 127.0.0.1 40000 9092\r\n"[..], v2] {
+        expect_refusal(header, "bad_request", &["PROXY protocol", "load balancer"]);
+    }
+}
+
+#[test]
+fn other_protocols_are_not_taken_for_large_requests() {
+    for (start, name) in [
+        (&b"SSH-2.0-OpenSSH_9.2\r\n"[..], "speaks SSH"),
+        (b"AMQP\0\0\x09\x01", "speaks AMQP"),
+        (b"JRMI\0\x02K", "speaks JMX"),
+        (b"*1\r\n$4\r\nPING\r\n", "speaks Redis"),
+        (b"ruok", "speaks ZooKeeper"),
+        (b"hi\r\n", "sent text"),
+    ] {
+        expect_refusal(start, "bad_request", &[name, "check the port"]);
+    }
+}
+
+#[test]
 fn tls_to_a_plain_port() {
     let start_of_a_client_hello = b"\x16\x03\x01\x02\0\x01\0\x01\xfc\x03\x03";
     expect_refusal(start_of_a_client_hello, "bad_request", &["TLS"]);

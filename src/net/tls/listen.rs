@@ -14,6 +14,7 @@ use super::material::{Identity, Password, Trust};
 use super::{TlsError, explain, provider};
 use crate::metrics::Certificates;
 use crate::net::secrets::{Files, Live, Source, Watcher};
+use crate::wire::{Foreign, LENGTH_BYTES};
 
 const HANDSHAKE_DEADLINE: Duration = Duration::from_secs(10);
 
@@ -102,8 +103,12 @@ impl ListenTls {
         socket: TcpStream,
     ) -> Result<Option<TlsStream<TcpStream>>, TlsError> {
         let handshake = async {
-            if socket.peek(&mut [0]).await.unwrap_or(0) == 0 {
+            let mut start = [0; LENGTH_BYTES];
+            if socket.peek(&mut start).await.unwrap_or(0) == 0 {
                 return Ok(None);
+            }
+            if let Some(foreign) = Foreign::recognise(start).filter(|&it| it != Foreign::Tls) {
+                return Err(TlsError(foreign.advice()));
             }
             let stream = TlsAcceptor::from(self.0.get()).accept(socket).await;
             Ok(Some(stream.map_err(|error| explain::client(&error))?.into()))

@@ -121,6 +121,22 @@ fn only_a_current_certificate_from_the_right_ca_gets_in() {
 }
 
 #[test]
+fn a_proxy_header_or_http_before_the_handshake_is_named() {
+    let (ca, broker) = (Authority::new("CA"), Broker::plaintext());
+    let own = ca.issue(&["localhost"]);
+    for (start, words) in [
+        (&b"PROXY TCP4 127.0.0.1 127.0.0.1 40000 9092\r\n"[..], "PROXY protocol"),
+        (b"\r\n\r\n\0\r\nQUIT\n\x20\0\0\0", "PROXY protocol"),
+        (b"GET /livez HTTP/1.1\r\n\r\n", "--admin-listen"),
+    ] {
+        let weir = listening(&broker, &own).start();
+        let client = Client::connect(weir.addr());
+        client.write(start);
+        weir.log().wait_for_line(&["client_handshake", words]);
+    }
+}
+
+#[test]
 fn a_clients_mistake_is_named() {
     let (ca, broker) = (Authority::new("CA"), Broker::plaintext());
     let own = ca.issue(&["localhost"]);
