@@ -16,6 +16,7 @@ mod sasl;
 mod server;
 mod session;
 mod setting;
+mod text;
 mod units;
 mod wire;
 

@@ -16,3 +16,12 @@ use clap::builder::ArgExt;
 pub(crate) struct Reloads;
 
 impl ArgExt for Reloads {}
+
+/// The value may have a secret in it, as a URL may. The function gives what is safe to show, built
+/// from the parts that it could parse, or `None` to hide it all.
+///
+/// Such a setting must be a `String` to clap, whose errors quote the value.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct MayHoldSecret(pub fn(&str) -> Option<String>);
+
+impl ArgExt for MayHoldSecret {}

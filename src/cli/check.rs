@@ -10,22 +10,23 @@ use tracing::warn;
 
 use super::text::{Line, Tone, table, word};
 use super::{Failure, log, print, run};
-use crate::config::{Inputs, Loaded, LogSettings};
+use crate::config::{Inputs, LogSettings};
 use crate::net::tls::timestamp;
 use crate::server::{BrokerCheck, ClusterCheck, Server, Stage, Verdict};
 
 pub(super) fn run(flags: &ArgMatches, is_offline: bool) -> Result<(), Failure> {
-    let Loaded { settings, warnings, .. } = Inputs::new(flags).load().map_err(Failure::Settings)?;
+    let loaded = Inputs::new(flags).load().map_err(Failure::Settings)?;
+    let settings = &loaded.settings;
     // The report says all that the ordinary lines would.
     let log_level = match settings.log.log_level {
         LevelFilter::INFO => LevelFilter::WARN,
         chosen => chosen,
     };
     let _flush_on_exit = log::start(&LogSettings { log_level, ..settings.log });
-    warnings.iter().for_each(|warning| warn!("{warning}"));
+    loaded.warnings().iter().for_each(|warning| warn!("{warning}"));
 
     run::block_on(Some(1), async {
-        let server = Arc::new(Server::new(&settings).map_err(Failure::Settings)?);
+        let server = Arc::new(Server::new(settings).map_err(Failure::Settings)?);
         let mut opening = "The settings are valid.\n".to_owned();
         for (setting, at) in server.certificate_expiries() {
             opening += &format!("--{setting} expires at {}.\n", timestamp(at));

@@ -17,10 +17,18 @@ use clap_complete::Shell;
 use crate::config;
 use top::TopFlags;
 
+const ABOUT: &str = "\
+weir is a proxy that runs beside your Kafka clients, with no change to their code. It:
+  - takes TLS, passwords and tokens out of your applications
+  - keeps one busy client or one slow broker from holding up the rest
+  - shows whether the application or a broker is the slow one
+  - lets you limit a client's rate, or look at production read-only";
+
 const EXAMPLES: &str = "\
 Examples:
   weir check --upstream kafka-1:9092   Try every broker, and show which port each will get
   weir run --upstream kafka-1:9092     Serve clients on 127.0.0.1:19092
+  weir run --upstream-properties FILE  The same, with the TLS and login of a client's file
   weir top                             See who is slow, and why";
 
 const RUN_EXAMPLES: &str = "\
@@ -83,12 +91,14 @@ fn command() -> Command {
     let shell = Arg::new("shell").value_name("SHELL").required(true);
     Command::new("weir")
         .version(env!("CARGO_PKG_VERSION"))
-        .about(env!("CARGO_PKG_DESCRIPTION"))
+        .about(ABOUT)
         .after_help(EXAMPLES)
         .subcommand_required(true)
         .arg_required_else_help(true)
         .subcommands([
-            with_settings("run").about("Run the proxy").after_help(RUN_EXAMPLES),
+            with_settings("run")
+                .about("Run the proxy, then point bootstrap.servers at --listen")
+                .after_help(RUN_EXAMPLES),
             with_settings("check")
                 .about("Try the settings of `run` against every broker")
                 .arg(offline),
@@ -109,7 +119,7 @@ fn completions(flags: &ArgMatches) -> Result<()> {
     print(&String::from_utf8_lossy(&script))
 }
 
-/// A reader that has seen enough, such as `head`, is no failure.
+/// A closed pipe is not an error, so that `weir config | head` succeeds.
 fn print(text: &str) -> Result<()> {
     match io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),

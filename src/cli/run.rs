@@ -19,7 +19,7 @@ pub(super) fn run(flags: &ArgMatches) -> Result<(), Failure> {
     let inputs = Inputs::new(flags);
     let loaded = inputs.load().map_err(Failure::Settings)?;
     let (_flush_on_exit, set_log_level) = log::start(&loaded.settings.log);
-    loaded.warnings.iter().for_each(|warning| warn!("{warning}"));
+    loaded.warnings().iter().for_each(|warning| warn!("{warning}"));
 
     block_on(loaded.settings.server.threads, async {
         let server = Server::new(&loaded.settings).map_err(Failure::Settings)?;

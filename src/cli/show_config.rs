@@ -7,13 +7,13 @@ use super::{Failure, print};
 use crate::config::{Effective, Inputs, Settings, Shown};
 use crate::server::max_connections;
 
-const SOURCE_COLUMN: usize = 52;
+const ORIGIN_COLUMN: usize = 52;
 
 pub(super) fn run(flags: &ArgMatches) -> Result<(), Failure> {
     let loaded = Inputs::new(flags).load().map_err(Failure::Settings)?;
-    loaded.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+    loaded.warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
     let (mut text, mut last_topic) = (String::new(), None);
-    for Effective { topic, name, value, source } in loaded.effective() {
+    for Effective { topic, name, value, origin } in loaded.effective() {
         if topic != last_topic {
             text += &format!("\n# {}\n", topic.as_deref().unwrap_or_default());
             last_topic = topic;
@@ -28,6 +28,7 @@ pub(super) fn run(flags: &ArgMatches) -> Result<(), Failure> {
                 continue;
             }
             Shown::Hidden => format!("# {name} = [hidden]"),
+            Shown::PartlyHidden(value) => format!("# {name} = {}", scalar(value)),
             // A config file cannot name another.
             Shown::One(path) if name == "config" => format!("# {name} = {}", scalar(path)),
             Shown::One(value) => format!("{name} = {}", scalar(value)),
@@ -35,7 +36,7 @@ pub(super) fn run(flags: &ArgMatches) -> Result<(), Failure> {
                 format!("{name} = {}", Value::Array(values.into_iter().map(scalar).collect()))
             }
         };
-        text += &format!("{setting:SOURCE_COLUMN$}  # {source}\n");
+        text += &format!("{setting:ORIGIN_COLUMN$}  # {origin}\n");
     }
     print(&text).map_err(Failure::Other)
 }

@@ -1,43 +1,77 @@
-//! Settings from `WEIR_*` variables.
+//! The layers of the `WEIR_*` variables.
 
 use std::ffi::OsString;
 
 use anyhow::{Context, Result};
 
-use super::security::is_secret_variable;
-use super::{Given, Layer, Source, definitions, nearest_name};
+use super::layers::{Layers, Origin, Value};
+use super::{definition, nearest_name};
+use crate::net::secrets::Source;
 
 const PREFIX: &str = "WEIR_";
 
-pub(crate) type Variables = Vec<(OsString, OsString)>;
+/// These have no flag, since any user of the machine can read a command line. Each stands in for
+/// the setting with the same name and `-file` at the end.
+pub(super) const SECRETS: [&str; 8] = [
+    "WEIR_UPSTREAM_PASSWORD",
+    "WEIR_UPSTREAM_OAUTH_TOKEN",
+    "WEIR_UPSTREAM_OAUTH_CLIENT_SECRET",
+    "WEIR_UPSTREAM_OAUTH_CA_PASSWORD",
+    "WEIR_UPSTREAM_CA_PASSWORD",
+    "WEIR_UPSTREAM_KEY_PASSWORD",
+    "WEIR_UPSTREAM_PROXY_PASSWORD",
+    "WEIR_LISTEN_KEY_PASSWORD",
+];
 
-/// Returns warnings too: an unknown variable may be meant for something else, so it is no error.
-pub(super) fn read(variables: &Variables) -> Result<(Layer, Vec<String>)> {
-    let definitions = definitions();
-    let (mut layer, mut warnings) = (Layer::new(), Vec::new());
+pub(super) type Variables = Vec<(OsString, OsString)>;
+
+/// An unknown variable may be meant for another program, so it only gets a warning.
+pub(super) fn offer(variables: &Variables, layers: &mut Layers) -> Result<()> {
+    for (variable, value) in ours(variables)? {
+        let name = setting_of(variable);
+        if definition(&name).is_some() {
+            let origin = Origin::Variable(variable.to_owned());
+            layers.offer(&name, origin, Ok(Value::word(value.trim())))?;
+        } else if !SECRETS.contains(&variable) {
+            let hint =
+                nearest_name(&name).map(|name| format!(": did you mean {}?", variable_of(&name)));
+            layers
+                .warnings
+                .push(format!("{variable} is not a setting{}", hint.unwrap_or_default()));
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn offer_secrets(variables: &Variables, layers: &mut Layers) -> Result<()> {
+    for (variable, value) in ours(variables)? {
+        if SECRETS.contains(&variable) {
+            let origin = Origin::Variable(variable.to_owned());
+            let secret = Value::Secret(Source::fixed(variable, value));
+            layers.offer(&(setting_of(variable) + "-file"), origin, Ok(secret))?;
+        }
+    }
+    Ok(())
+}
+
+/// The variables that someone has set for weir.
+fn ours(variables: &Variables) -> Result<Vec<(&str, &str)>> {
+    let mut ours = Vec::new();
     for (variable, value) in variables {
         let Some(variable) = variable.to_str().filter(|name| name.starts_with(PREFIX)) else {
             continue;
         };
         let value = value.to_str().with_context(|| format!("{variable} is not valid UTF-8"))?;
         // Templates leave a variable empty to mean that it is not set.
-        if value.trim().is_empty()
-            || is_service_link(variable, value)
-            || is_secret_variable(variable)
-        {
-            continue;
-        }
-        let name = variable[PREFIX.len()..].to_ascii_lowercase().replace('_', "-");
-        if definitions.get_arguments().any(|arg| arg.get_long() == Some(&name)) {
-            let source = Source::Variable(variable.to_owned());
-            layer.insert(name, Given { values: vec![value.trim().to_owned()], source });
-        } else {
-            let hint =
-                nearest_name(&name).map(|name| format!(": did you mean {}?", variable_of(&name)));
-            warnings.push(format!("{variable} is not a setting{}", hint.unwrap_or_default()));
+        if !value.trim().is_empty() && !is_service_link(variable, value) {
+            ours.push((variable, value));
         }
     }
-    Ok((layer, warnings))
+    Ok(ours)
+}
+
+fn setting_of(variable: &str) -> String {
+    variable[PREFIX.len()..].to_ascii_lowercase().replace('_', "-")
 }
 
 fn variable_of(name: &str) -> String {

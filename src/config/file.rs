@@ -1,68 +1,99 @@
-//! Settings from a TOML file, whose keys are the flags' names.
+//! The layer of the `--config` file: TOML, whose keys are the flags' names.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{Arg, ArgAction};
-use toml::{Table, Value};
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
 
-use super::{Given, Layer, Source, definitions, nearest_name};
+use super::layers::{Layers, Origin, Value};
+use super::{definition, nearest_name};
+use crate::text;
 
-pub(super) fn read(path: &Path) -> Result<Layer> {
-    let bytes =
-        std::fs::read(path).with_context(|| format!("cannot read --config {}", path.display()))?;
-    parse(&bytes, path).with_context(|| path.display().to_string())
-}
-
-pub(super) fn parse(bytes: &[u8], path: &Path) -> Result<Layer> {
-    let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
-    let text = text
-        .context("the file is not UTF-8 text: save it as UTF-8")?
-        .trim_start_matches('\u{feff}');
-    // toml's own message quotes the line, which might hold something that was meant to be secret.
-    let table: Table = text.parse().map_err(|error: toml::de::Error| {
-        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-        anyhow!("line {} is not TOML: {}", before.matches('\n').count() + 1, error.message())
-    })?;
-
-    let (definitions, mut layer) = (definitions(), Layer::new());
-    for (key, value) in table {
-        let name = key.replace('_', "-");
-        ensure!(name != "config", "a config file cannot name another: remove `config`");
-        let Some(arg) = definitions.get_arguments().find(|arg| arg.get_long() == Some(&name))
-        else {
-            match nearest_name(&name.to_lowercase()).filter(|_| !value.is_table()) {
-                Some(nearest) => bail!("unknown key `{key}`: did you mean `{nearest}`?"),
-                None => bail!(
-                    "unknown key `{key}`: keys are the flags of `weir run --help`, with no sections"
-                ),
-            }
-        };
-        let values = values(arg, value).with_context(|| format!("key `{key}`"))?;
-        let earlier = layer.insert(name, Given { values, source: Source::File(path.to_owned()) });
-        ensure!(earlier.is_none(), "key `{key}` is set twice, with `-` and with `_`: keep one");
+pub(super) fn offer(path: &Path, bytes: &[u8], layers: &mut Layers) -> Result<()> {
+    let name_file = || path.display().to_string();
+    let text = text::decode(bytes);
+    let file = File(&text);
+    let mut seen = BTreeSet::new();
+    for (key, value) in &file.table().with_context(name_file)? {
+        let (name, arg) = setting_for(key.get_ref(), value.get_ref(), &mut seen)
+            .with_context(|| format!("{}: line {}", name_file(), file.line_at(key.span().start)))?;
+        let words = file.words(arg, value).with_context(|| format!("{}: key `{key}`", name_file()));
+        layers.offer(&name, Origin::ConfigFile(path.to_owned()), words.map(Value::Words))?;
     }
-    Ok(layer)
+    Ok(())
 }
 
-/// A repeatable flag takes an array, or a table for its `KEY=VALUE` pairs.
-fn values(arg: &Arg, value: Value) -> Result<Vec<String>> {
-    let is_repeatable = matches!(arg.get_action(), ArgAction::Append);
-    match value {
-        Value::Array(items) if is_repeatable => items.into_iter().map(scalar).collect(),
-        Value::Table(pairs) if is_repeatable => {
-            pairs.into_iter().map(|(key, value)| Ok(format!("{key}={}", scalar(value)?))).collect()
+fn setting_for(
+    key: &str,
+    value: &DeValue,
+    seen: &mut BTreeSet<String>,
+) -> Result<(String, &'static Arg)> {
+    let name = key.replace('_', "-");
+    ensure!(name != "config", "a config file cannot name another: remove `config`");
+    ensure!(seen.insert(name.clone()), "key `{key}` is set twice, with `-` and with `_`: keep one");
+    if let Some(arg) = definition(&name) {
+        return Ok((name, arg));
+    }
+    match nearest_name(&name.to_lowercase()).filter(|_| !value.is_table()) {
+        Some(nearest) => bail!("unknown key `{key}`: did you mean `{nearest}`?"),
+        None => {
+            bail!("unknown key `{key}`: keys are the flags of `weir run --help`, with no sections")
         }
-        value => Ok(vec![scalar(value)?]),
     }
 }
 
-fn scalar(value: Value) -> Result<String> {
+/// The file's text, which turns a position into a line number.
+struct File<'a>(&'a str);
+
+impl<'a> File<'a> {
+    fn table(&self) -> Result<DeTable<'a>> {
+        // toml's own message quotes the line, which might hold a secret.
+        DeTable::parse(self.0).map(Spanned::into_inner).map_err(|error| {
+            let number = self.line_at(error.span().map_or(0, |span| span.start));
+            let line = self.0.lines().nth(number - 1).unwrap_or_default();
+            let is_binary = text::is_damaged(line) || line.contains('\0');
+            let hint = if is_binary { ", and the file must be saved as UTF-8" } else { "" };
+            anyhow!("line {number} is not TOML: {}{hint}", error.message())
+        })
+    }
+
+    fn line_at(&self, position: usize) -> usize {
+        self.0.get(..position).unwrap_or_default().matches('\n').count() + 1
+    }
+
+    /// A repeatable flag takes an array, or a table for its `KEY=VALUE` pairs.
+    fn words(&self, arg: &Arg, value: &Spanned<DeValue>) -> Result<Vec<String>> {
+        let is_repeatable = matches!(arg.get_action(), ArgAction::Append);
+        match value.get_ref() {
+            DeValue::Array(items) if is_repeatable => {
+                items.iter().map(|item| self.word("", item)).collect()
+            }
+            DeValue::Table(pairs) if is_repeatable => {
+                pairs.iter().map(|(key, value)| self.word(&format!("{key}="), value)).collect()
+            }
+            _ => Ok(vec![self.word("", value)?]),
+        }
+    }
+
+    fn word(&self, prefix: &str, value: &Spanned<DeValue>) -> Result<String> {
+        let word = scalar(value.get_ref()).and_then(|scalar| {
+            let word = format!("{prefix}{scalar}");
+            ensure!(!text::is_damaged(&word), text::DAMAGED);
+            Ok(word)
+        });
+        word.with_context(|| format!("line {}", self.line_at(value.span().start)))
+    }
+}
+
+fn scalar(value: &DeValue) -> Result<String> {
     Ok(match value {
-        Value::String(text) => text,
-        Value::Integer(number) => number.to_string(),
-        Value::Float(number) => number.to_string(),
-        Value::Boolean(switch) => switch.to_string(),
+        DeValue::String(text) => text.to_string(),
+        DeValue::Integer(n) => i64::from_str_radix(n.as_str(), n.radix())?.to_string(),
+        DeValue::Float(number) => number.as_str().parse::<f64>()?.to_string(),
+        DeValue::Boolean(switch) => switch.to_string(),
         other => bail!("found {}, where a string, a number or a boolean belongs", other.type_str()),
     })
 }

@@ -1,30 +1,30 @@
 //! Every setting is defined once, as a flag. Its variable and its key follow from the flag's name.
+//!
+//! Flags, variables, the config file and a client's properties file are layers, in that order.
+//! `inputs` reads them, and `layers` decides between them.
 
 mod effective;
 mod environment;
 mod file;
+mod inputs;
+mod layers;
 mod log;
-pub(crate) mod properties;
-mod reloading;
+mod properties;
 mod security;
 mod server;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
-use std::fmt;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use anyhow::{Result, anyhow};
 use clap::builder::BoolishValueParser;
-use clap::parser::ValueSource;
-use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
+use clap::{Arg, ArgAction, Args, Command};
 
 pub(crate) use effective::{Effective, Shown};
-pub(crate) use environment::Variables;
+use environment::Variables;
+pub(crate) use inputs::{Inputs, Loaded};
 pub(crate) use log::{LogFormat, LogSettings};
-pub(crate) use reloading::{Inputs, is_reloadable};
 use security::SecuritySettings;
 pub(crate) use server::{DrainSettings, ServerSettings};
 
@@ -32,11 +32,14 @@ use crate::cluster::ClusterSettings;
 use crate::fetch::FetchSettings;
 use crate::flow::{FlowSettings, LimitSettings};
 use crate::net::DialSettings;
-use crate::net::secrets::Files;
+use crate::setting::Reloads;
+
+/// What a new user needs, which `--help` lists before the topics.
+const FIRST: [&str; 4] = ["upstream", "upstream-properties", "listen", "config"];
 
 #[derive(Clone, Debug, clap::Args)]
 pub(crate) struct Settings {
-    /// Read settings from this TOML file. Flags and WEIR_* variables come before it
+    /// Read settings from this TOML file. Flags and WEIR_* variables override it
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
     #[command(flatten)]
@@ -59,43 +62,24 @@ pub(crate) struct Settings {
     pub log: LogSettings,
 }
 
-#[cfg(any(test, fuzzing))]
-impl Settings {
-    /// A file's settings alone, with none of the files that they name.
-    pub fn from_toml(bytes: &[u8]) -> Result<Self> {
-        parse(&file::parse(bytes, "weir.toml".as_ref())?)
-    }
-}
-
-/// Where a setting's value came from.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Source {
-    Flag,
-    Variable(String),
-    File(PathBuf),
-}
-
-/// A setting as someone wrote it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Given {
-    pub values: Vec<String>,
-    pub source: Source,
-}
-
-/// By flag name, without the dashes.
-type Layer = BTreeMap<String, Given>;
-
-#[derive(Clone, Debug)]
-pub(crate) struct Loaded {
-    pub settings: Settings,
-    pub given: Layer,
-    /// To be logged once the log is set up.
-    pub warnings: Vec<String>,
-}
-
 /// Adds every setting's flag to `command`.
 pub(crate) fn with_flags(command: Command) -> Command {
-    Settings::augment_args(command).args_override_self(true).mut_args(two_way_switch)
+    Settings::augment_args(command)
+        .args_override_self(true)
+        .mut_args(two_way_switch)
+        .mut_args(list_first)
+}
+
+/// Whether the setting of this name is declared with [`Reloads`].
+pub(crate) fn is_reloadable(name: &str) -> bool {
+    definition(name).is_some_and(|arg| arg.get::<Reloads>().is_some())
+}
+
+fn list_first(arg: Arg) -> Arg {
+    match FIRST.iter().position(|&name| arg.get_long() == Some(name)) {
+        Some(position) => arg.help_heading(None).display_order(position),
+        None => arg,
+    }
 }
 
 /// Lets a switch take `=false`, so that a flag can undo what a file or the default turns on.
@@ -115,35 +99,6 @@ fn two_way_switch(arg: Arg) -> Arg {
         .hide_possible_values(true)
 }
 
-/// Lays `flags`, as a command from [`with_flags`] matched them, over the variables and the file.
-fn load(flags: &ArgMatches, variables: &Variables, files: &mut Files) -> Result<Loaded> {
-    let (mut given, mut warnings) = environment::read(variables)?;
-    given.extend(flag_layer(flags));
-    if let Some(path) = given.get("config").and_then(|given| given.values.last()) {
-        for (name, from_file) in file::read(path.as_ref())? {
-            match given.get(&name) {
-                None => _ = given.insert(name, from_file),
-                Some(first) if first.values == from_file.values => {}
-                Some(Given { source, .. }) => warnings.push(format!(
-                    "`{name}` in {} has no effect, since {source} sets it too",
-                    from_file.source
-                )),
-            }
-        }
-    }
-    for (name, one) in &given {
-        check(name, one)?;
-    }
-    let mut settings = parse(&given)?;
-    warnings.extend(security::complete(&mut settings, variables, files)?);
-    Ok(Loaded { settings, given, warnings })
-}
-
-fn parse(given: &Layer) -> Result<Settings> {
-    let words = given.iter().flat_map(|(name, given)| words(name, given));
-    Ok(Settings::from_arg_matches(&definitions().try_get_matches_from(words)?)?)
-}
-
 fn definitions() -> Command {
     with_flags(Command::new("weir")).no_binary_name(true).disable_help_flag(true)
 }
@@ -154,32 +109,6 @@ fn definition(name: &str) -> Option<&'static Arg> {
     DEFINITIONS.get_arguments().find(|arg| arg.get_long() == Some(name))
 }
 
-fn flag_layer(flags: &ArgMatches) -> Layer {
-    let given = |arg: &Arg| {
-        let id = arg.get_id().as_str();
-        flags.value_source(id).filter(|source| *source == ValueSource::CommandLine)?;
-        let values = flags.get_raw(id)?.map(|value| value.to_string_lossy().into_owned());
-        Some((arg.get_long()?.to_owned(), Given { values: values.collect(), source: Source::Flag }))
-    };
-    definitions().get_arguments().filter_map(given).collect()
-}
-
-fn words(name: &str, given: &Given) -> impl Iterator<Item = String> {
-    given.values.iter().map(move |value| format!("--{name}={value}"))
-}
-
-/// Parses one setting alone, so that an error can say where its value came from.
-fn check(name: &str, given: &Given) -> Result<()> {
-    let Err(error) = definitions().try_get_matches_from(words(name, given)) else { return Ok(()) };
-    if error.kind() == clap::error::ErrorKind::MissingRequiredArgument {
-        return Ok(());
-    }
-    let message = error.to_string();
-    let lines = message.lines().take_while(|line| !line.is_empty()).map(str::trim);
-    let message = lines.collect::<Vec<_>>().join(" ");
-    Err(anyhow!("{} (`{name}` is set by {})", message.trim_start_matches("error: "), given.source))
-}
-
 /// The flag whose name is nearest to a misspelt one.
 fn nearest_name(name: &str) -> Option<String> {
     let definitions = definitions();
@@ -187,14 +116,4 @@ fn nearest_name(name: &str) -> Option<String> {
     let scored = names.map(|known| (strsim::jaro_winkler(name, known), known));
     let (score, nearest) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
     (score > 0.8).then(|| nearest.to_owned())
-}
-
-impl fmt::Display for Source {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Flag => f.write_str("a flag"),
-            Self::Variable(name) => f.write_str(name),
-            Self::File(path) => path.display().fmt(f),
-        }
-    }
 }

@@ -1,19 +1,17 @@
-//! The settings that come from elsewhere than a flag, and the guard on weir's identity.
+//! Keeps weir from lending its credentials to a whole network by accident.
 
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 
-use super::properties::Properties;
-use super::{Settings, Variables};
-use crate::net::secrets::{Files, Source};
+use super::Settings;
 use crate::net::tls::ListenTlsSettings;
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Security")]
 pub(crate) struct SecuritySettings {
-    /// Take the brokers, TLS and SASL from a Java or librdkafka client's file. Other settings come
-    /// before it
+    /// Take the brokers, TLS and SASL from a Java or librdkafka client's file. Other settings
+    /// override it
     #[arg(long, value_name = "FILE")]
     upstream_properties: Option<PathBuf>,
 
@@ -25,57 +23,12 @@ pub(crate) struct SecuritySettings {
     pub listen: ListenTlsSettings,
 }
 
-/// Where a secret goes, unless its `-file` flag has been given.
-type Place = fn(&mut Settings) -> &mut Option<Source>;
-
-/// The variables that have no flag, since any user of the machine can read a command line.
-const SECRET_VARIABLES: [(&str, Place); 8] = [
-    ("WEIR_UPSTREAM_PASSWORD", |s| &mut s.dial.login.upstream_password_file),
-    ("WEIR_UPSTREAM_OAUTH_TOKEN", |s| &mut s.dial.login.oauth.upstream_oauth_token_file),
-    ("WEIR_UPSTREAM_OAUTH_CLIENT_SECRET", |s| {
-        &mut s.dial.login.oauth.upstream_oauth_client_secret_file
-    }),
-    ("WEIR_UPSTREAM_OAUTH_CA_PASSWORD", |s| {
-        &mut s.dial.login.oauth.upstream_oauth_ca_password_file
-    }),
-    ("WEIR_UPSTREAM_CA_PASSWORD", |s| &mut s.dial.tls.upstream_ca_password_file),
-    ("WEIR_UPSTREAM_KEY_PASSWORD", |s| &mut s.dial.tls.upstream_key_password_file),
-    ("WEIR_UPSTREAM_PROXY_PASSWORD", |s| &mut s.dial.tunnel.upstream_proxy_password_file),
-    ("WEIR_LISTEN_KEY_PASSWORD", |s| &mut s.security.listen.listen_key_password_file),
-];
-
-pub(super) fn is_secret_variable(variable: &str) -> bool {
-    SECRET_VARIABLES.iter().any(|(name, _)| *name == variable)
-}
-
-/// Adds the secret variables and then the properties file, and checks the result. Returns warnings.
-pub(super) fn complete(
-    settings: &mut Settings,
-    variables: &Variables,
-    files: &mut Files,
-) -> Result<Vec<String>> {
-    for (name, place) in SECRET_VARIABLES {
-        let value = variables.iter().find(|(variable, _)| variable == name);
-        let value =
-            value.and_then(|(_, value)| value.to_str()).filter(|text| !text.trim().is_empty());
-        if let Some(value) = value {
-            place(settings).get_or_insert_with(|| Source::fixed(name, value));
-        }
-    }
-    let mut warnings = Vec::new();
-    if let Some(path) = &settings.security.upstream_properties {
-        let properties = Properties::parse(path, &files.bytes(&Source::File(path.clone()))?)?;
-        if settings.cluster.upstream.is_empty() {
-            settings.cluster.upstream.extend(properties.seeds()?);
-        }
-        warnings = properties.apply(&mut settings.dial.tls, &mut settings.dial.login)?;
-    }
+pub(super) fn check(settings: &Settings) -> Result<()> {
     ensure!(
         settings.cluster.listen_sni.is_none() || settings.security.listen.listen_cert.is_some(),
         "--listen-sni needs TLS: add --listen-cert"
     );
-    guard_identity(settings)?;
-    Ok(warnings)
+    guard_identity(settings)
 }
 
 fn guard_identity(Settings { server, dial, security, .. }: &Settings) -> Result<()> {
@@ -96,7 +49,8 @@ fn guard_identity(Settings { server, dial, security, .. }: &Settings) -> Result<
 
 #[cfg(test)]
 mod tests {
-    use super::super::{definitions, load};
+    use super::super::environment::SECRETS;
+    use super::super::{Inputs, definitions};
     use super::*;
     use crate::net::Dialer;
     use crate::net::secrets::Watcher;
@@ -104,12 +58,9 @@ mod tests {
     fn settings(flags: &str, variables: &[(&str, &str)]) -> Result<Settings> {
         let variables =
             variables.iter().map(|&(name, value)| (name.into(), value.into())).collect();
-        let loaded = load(
-            &definitions().get_matches_from(flags.split_whitespace()),
-            &variables,
-            &mut Files::default(),
-        )?;
-        assert_eq!(loaded.warnings, [""; 0]);
+        let flags = definitions().get_matches_from(flags.split_whitespace());
+        let loaded = Inputs::with_variables(&flags, variables).load()?;
+        assert_eq!(loaded.warnings(), [""; 0]);
         Ok(loaded.settings)
     }
 
@@ -167,15 +118,15 @@ mod tests {
 
     #[test]
     fn each_secret_variable_stands_in_for_the_file_flag_of_its_name() {
-        for (name, place) in SECRET_VARIABLES {
-            let variable = [(name, "hunter2")];
-            let mut alone = settings("", &variable).unwrap();
-            assert_eq!(place(&mut alone).as_ref().unwrap().to_string(), name);
-            assert!(!format!("{alone:?}").contains("hunter2"));
+        for name in SECRETS {
+            let (variable, field) = ([(name, "hunter2")], name[5..].to_lowercase() + "_file");
+            let alone = format!("{:?}", settings("", &variable).unwrap());
+            assert!(alone.contains(&format!(" {field}: Some({name})")), "{alone}");
+            assert!(!alone.contains("hunter2"));
 
-            let flag = name.replace("WEIR_", "--").replace('_', "-").to_lowercase() + "-file path";
-            let mut both = settings(&flag, &variable).unwrap();
-            assert_eq!(place(&mut both).as_ref().unwrap().to_string(), "path");
+            let flag = format!("--{} path", field.replace('_', "-"));
+            let both = format!("{:?}", settings(&flag, &variable).unwrap());
+            assert!(both.contains(&format!(" {field}: Some(path)")), "{both}");
         }
     }
 }

@@ -1,16 +1,29 @@
+use std::fs;
+
+use anyhow::Result;
+use clap::FromArgMatches;
+
 use super::*;
 
+/// `files` are the contents of the files that some settings name, such as `config`.
+fn load(flags: &str, variables: &[(&str, &str)], files: &[(&str, &[u8])]) -> Result<Loaded> {
+    let folder = tempfile::tempdir()?;
+    let mut words: Vec<String> = flags.split_whitespace().map(str::to_owned).collect();
+    for &(setting, bytes) in files {
+        let path = folder.path().join(if setting == "config" { "weir.toml" } else { setting });
+        fs::write(&path, bytes)?;
+        words.push(format!("--{setting}={}", path.display()));
+    }
+    let variables = variables.iter().map(|(name, value)| (name.into(), value.into())).collect();
+    Inputs::with_variables(&definitions().try_get_matches_from(words)?, variables).load()
+}
+
 fn load_from(flags: &str, variables: &[(&str, &str)], file: &str) -> Result<Loaded> {
-    let directory = tempfile::tempdir()?;
-    let path = directory.path().join("weir.toml");
-    std::fs::write(&path, file)?;
-    let mut variables: Variables = variables.iter().map(|(k, v)| (k.into(), v.into())).collect();
-    variables.push(("WEIR_CONFIG".into(), path.into()));
-    load(
-        &definitions().try_get_matches_from(flags.split_whitespace())?,
-        &variables,
-        &mut Files::default(),
-    )
+    load(flags, variables, &[("config", file.as_bytes())])
+}
+
+fn shown(loaded: &Loaded, name: &str) -> Shown {
+    loaded.effective().into_iter().find(|setting| setting.name == name).unwrap().value
 }
 
 fn complaint(variables: &[(&str, &str)], file: &str) -> String {
@@ -40,6 +53,109 @@ fn a_switch_can_be_turned_off_again() {
     };
     assert!(is_on("") && is_on("--advertise-unknown-apis"));
     assert!(!is_on("--advertise-unknown-apis=false"));
+}
+
+#[test]
+fn false_in_any_layer_beats_true_in_the_properties() {
+    let properties: (_, &[u8]) =
+        ("upstream-properties", b"security.protocol=SSL\nssl.endpoint.identification.algorithm=");
+    type Read = fn(&Settings) -> bool;
+    let switches: [(&str, &str, Read); 2] = [
+        ("upstream-tls", "WEIR_UPSTREAM_TLS", |s| s.dial.tls.upstream_tls),
+        ("upstream-skip-name-check", "WEIR_UPSTREAM_SKIP_NAME_CHECK", |s| {
+            s.dial.tls.upstream_skip_name_check
+        }),
+    ];
+    for (name, variable, is_on) in switches {
+        let key = format!("{name} = false");
+        for (loaded, expected) in [
+            (load("", &[], &[properties]), true),
+            (load(&format!("--{name}=false"), &[], &[properties]), false),
+            (load("", &[(variable, "false")], &[properties]), false),
+            (load("", &[], &[("config", key.as_bytes()), properties]), false),
+        ] {
+            let loaded = loaded.unwrap();
+            assert_eq!(is_on(&loaded.settings), expected, "{name}");
+            assert_eq!(shown(&loaded, name), Shown::One(expected.to_string()), "{name}");
+        }
+    }
+    let without_tls = load("--upstream-tls=false", &[], &[properties]).unwrap();
+    assert!(without_tls.warnings()[0].contains("weir speaks plaintext"));
+}
+
+#[test]
+fn an_empty_list_is_shown_as_the_default_that_then_runs() {
+    let loaded = load_from("", &[], "fetch-tuning = []").unwrap();
+    assert_eq!(shown(&loaded, "fetch-tuning"), Shown::List(vec!["wait,order".into()]));
+}
+
+#[test]
+fn a_password_in_a_url_is_never_shown_however_it_is_spelt() {
+    use crate::net::{login::parse_url, tunnel::parse_proxy};
+    for spelling in [
+        "user:hunter2@host:1080",
+        "SCHEME://user:hunter2@host:1080",
+        "SCHEME:/user:hunter2@host",
+        "SCHEME://user:x@hunter2@host",
+        "SCHEME://user:hunter2/x@host",
+        "SCHEME://user:123/hunter2@host",
+        "SCHEME://user:hunter2?x@host",
+        "SCHEME://user:hunter2#x@host",
+        "SCHEME://user%3Ahunter2@host",
+        "SCHEME://hunter2@host",
+        "SCHEME://user:hunter2",
+        "SCHEME://host:1080:user:hunter2",
+        "SCHEME://host/?password=hunter2",
+    ] {
+        let [proxy, url] = ["socks5", "https"].map(|scheme| spelling.replace("SCHEME", scheme));
+        let flags = format!("--upstream-proxy {proxy} --upstream-oauth-url {url}");
+        let loaded = load(&flags, &[], &[]).unwrap();
+        let values = ["upstream-proxy", "upstream-oauth-url"].map(|name| shown(&loaded, name));
+        let errors = [parse_proxy(&proxy).err(), parse_url(&url).err()];
+        let said = format!("{values:?} {errors:?}");
+        assert!(!said.contains("hunter2"), "{spelling}: {said}");
+    }
+    let plain = load("--upstream-proxy socks5://a:1 --upstream-oauth-url https://b:2/t", &[], &[]);
+    let plain = plain.unwrap();
+    assert_eq!(shown(&plain, "upstream-proxy"), Shown::One("socks5://a:1".into()));
+    assert_eq!(shown(&plain, "upstream-oauth-url"), Shown::One("https://b:2/t".into()));
+}
+
+#[test]
+fn a_key_in_place_of_its_files_name_is_refused_unquoted() {
+    let key = "-----BEGIN PRIVATE KEY-----\nhunter2\n-----END PRIVATE KEY-----";
+    let said = complaint(&[("WEIR_UPSTREAM_KEY", key)], "");
+    assert!(said.contains("not its contents") && !said.contains("hunter2"), "{said}");
+}
+
+#[test]
+fn a_config_file_means_the_same_in_each_encoding() {
+    let clean = "cluster-id = 'café'\nmax-connections = 0x1_0\n";
+    let marked = format!("\u{feff}{clean}");
+    for bytes in [
+        marked.clone().into_bytes(),
+        marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        [b"# caf\xe9\n", clean.as_bytes()].concat(),
+    ] {
+        let Settings { cluster, server, .. } = Loaded::from_toml(&bytes).unwrap().settings;
+        assert_eq!(cluster.cluster_id.as_deref(), Some("café"));
+        assert_eq!(server.max_connections, 16.try_into().ok());
+    }
+}
+
+#[test]
+fn an_undecodable_value_is_refused_with_its_line_unless_it_is_overridden() {
+    let files: [&[u8]; 3] = [
+        b"# caf\xe9\ncluster-id = 'caf\xe9'",
+        b"[limit-connections]\n'caf\xe9' = 1",
+        b"\nlisten\xa0= 1",
+    ];
+    for file in files {
+        let said = format!("{:#}", Loaded::from_toml(file).unwrap_err());
+        assert!(said.contains("line 2") && said.contains("as UTF-8"), "{said}");
+    }
+    assert!(load("--cluster-id ours", &[], &[("config", files[0])]).is_ok());
 }
 
 #[test]
@@ -101,8 +217,8 @@ fn kubernetes_service_links_pass_unremarked_and_misspellings_do_not() {
         ("WEIR_BROKER_PORT", "tcp://10.0.0.2:19093"),
         ("WEIR_UPSTREM", "a:1"),
     ];
-    let warnings = load_from("", &variables, "").unwrap().warnings;
-    assert_eq!(warnings, ["WEIR_UPSTREM is not a setting: did you mean WEIR_UPSTREAM?"]);
+    let loaded = load_from("", &variables, "").unwrap();
+    assert_eq!(loaded.warnings(), ["WEIR_UPSTREM is not a setting: did you mean WEIR_UPSTREAM?"]);
 }
 
 /// The table rows of some pages of the manual, as their cells.

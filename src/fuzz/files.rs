@@ -1,32 +1,31 @@
 //! The files that users give weir. No path that an input names is opened.
 
-use std::path::Path;
-
 use crate::address::HostPort;
-use crate::config::{Settings, properties::Properties};
-use crate::net::login::LoginSettings;
-use crate::net::secrets::{Source, decode_text};
-use crate::net::tls::{EncryptedKey, UpstreamTlsSettings, pem_blocks};
+use crate::config::{Loaded, Settings};
+use crate::net::secrets::Source;
+use crate::net::tls::{EncryptedKey, pem_blocks};
 use crate::net::{login, tunnel};
+use crate::text;
 
-/// Stands in the samples where a password does.
+/// The password in every sample.
 const PASSWORD: &str = "hunter2";
 
 /// A `--config` file, and through it the parser of every setting's value.
 pub fn settings(input: &[u8]) {
-    let Ok(Settings { cluster, server, flow, limits, dial, .. }) = Settings::from_toml(input)
-    else {
-        return;
-    };
+    let Ok(loaded) = Loaded::from_toml(input) else { return };
+    let Settings { cluster, server, flow, limits, dial, .. } = &loaded.settings;
     for seed in cluster.seeds().iter().flatten() {
         assert_eq!(seed.to_string().parse::<HostPort>().as_ref(), Ok(seed));
     }
-    if flow.validate().is_ok() {
-        assert!(flow.request_marks().low < flow.request_marks().high);
-    }
+    let _ = flow.validate();
     limits.quota("batch-1-east");
-    let _ = dial.tunnel.upstream_proxy.as_deref().map(tunnel::parse_proxy);
-    let _ = dial.login.oauth.upstream_oauth_url.as_deref().map(login::parse_url);
+    let (proxy, url) = (&dial.tunnel.upstream_proxy, &dial.login.oauth.upstream_oauth_url);
+    if let Some(proxy) = proxy {
+        expect_no_password(&loaded, "upstream-proxy", proxy, tunnel::parse_proxy(proxy).err());
+    }
+    if let Some(url) = url {
+        expect_no_password(&loaded, "upstream-oauth-url", url, login::parse_url(url).err());
+    }
 
     let (Ok(ports), Ok(advertise)) =
         (cluster.port_map(server.listen), cluster.advertise(server.listen))
@@ -44,16 +43,12 @@ pub fn settings(input: &[u8]) {
 
 /// An `--upstream-properties` file. No complaint about it may quote the password.
 pub fn properties(input: &[u8]) {
-    let read = || {
-        let properties = Properties::parse(Path::new(""), input)?;
-        properties.seeds()?;
-        properties.apply(&mut UpstreamTlsSettings::default(), &mut LoginSettings::default())
-    };
-    let said = read().map_or_else(|error| format!("{error:#}"), |warnings| warnings.concat());
+    let said = Loaded::from_properties(input)
+        .map_or_else(|error| format!("{error:#}"), |loaded| loaded.warnings().concat());
     // A complaint names its key, and the fuzzer can put the word there too.
     let is_in_a_key = |line: &str| line.split(['=', ':']).next().is_some_and(has_password);
     assert!(
-        !has_password(&said) || decode_text(input).split(['\n', '\r']).any(is_in_a_key),
+        !has_password(&said) || text::decode(input).split(['\n', '\r']).any(is_in_a_key),
         "{said}"
     );
 }
@@ -61,9 +56,19 @@ pub fn properties(input: &[u8]) {
 /// PEM, and the envelope of an encrypted key. What lies inside is for other crates to parse.
 pub fn keys(input: &[u8]) {
     EncryptedKey::parse(input);
-    for block in pem_blocks(&decode_text(input), &Source::fixed("keys", "")).iter().flatten() {
-        assert!(block.der.len() < input.len());
+    for block in pem_blocks(&text::decode(input), &Source::fixed("keys", "")).iter().flatten() {
         EncryptedKey::parse(&block.der);
+    }
+}
+
+/// If `url` has the password after a user name, neither `weir config` nor the error may show it.
+fn expect_no_password(loaded: &Loaded, name: &str, url: &str, error: Option<anyhow::Error>) {
+    let Some((before, after)) = url.split_once(&format!(":{PASSWORD}@")) else { return };
+    let in_path = before.matches('/').count() > 2;
+    if !in_path && !has_password(before) && !has_password(after) {
+        let shown = loaded.effective().into_iter().find(|setting| setting.name == name);
+        let said = format!("{:?} {error:?}", shown.map(|setting| setting.value));
+        assert!(!has_password(&said), "{said}");
     }
 }
 

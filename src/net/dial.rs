@@ -8,7 +8,7 @@ use anyhow::Result;
 use tokio::time::{Instant, timeout, timeout_at};
 use tracing::{debug, warn};
 
-use super::login::{Grant, Login, LoginError, LoginSettings};
+use super::login::{Authenticator, Grant, LoginError, LoginSettings};
 use super::secrets::Watcher;
 use super::tls::{TlsError, UpstreamTls, UpstreamTlsSettings};
 use super::tunnel::{Tunnel, TunnelError, TunnelSettings};
@@ -71,7 +71,7 @@ pub(crate) struct Dialer {
     socket_buffer: Option<usize>,
     tunnel: Arc<Tunnel>,
     tls: Option<UpstreamTls>,
-    login: Option<Login>,
+    login: Option<Authenticator>,
 }
 
 impl Dialer {
@@ -85,9 +85,9 @@ impl Dialer {
     ) -> Result<Self> {
         let tunnel = Arc::new(Tunnel::new(&settings.tunnel, watcher)?);
         let tls = UpstreamTls::new(&settings.tls, expiries, watcher)?;
-        let login = Login::new(&settings.login, seeds, &tunnel, watcher)?;
+        let login = Authenticator::new(&settings.login, seeds, &tunnel, watcher)?;
         if tls.is_none()
-            && login.as_ref().is_some_and(Login::can_be_replayed)
+            && login.as_ref().is_some_and(Authenticator::can_be_replayed)
             && !seeds.iter().all(HostPort::is_loopback)
         {
             warn!("weir's credentials go to the brokers unencrypted: add --upstream-tls");

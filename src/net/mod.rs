@@ -3,6 +3,7 @@
 mod accept;
 mod call;
 mod dial;
+pub(crate) mod http;
 pub(crate) mod login;
 pub(crate) mod race;
 mod resolve;

@@ -1,4 +1,4 @@
-//! Ways round to brokers that this machine cannot reach by their own addresses.
+//! Reaches brokers through a SOCKS proxy, or at other addresses than their own.
 
 use std::io;
 use std::str::FromStr;
@@ -10,6 +10,7 @@ use tokio_socks::tcp::Socks5Stream;
 use super::secrets::{Live, Secret, Source, Watcher};
 use super::tcp;
 use crate::address::{HostMaybePort, HostPort};
+use crate::setting::MayHoldSecret;
 
 const SOCKS_PORT: u16 = 1080;
 
@@ -17,7 +18,7 @@ const SOCKS_PORT: u16 = 1080;
 #[command(next_help_heading = "Tunnels")]
 pub(crate) struct TunnelSettings {
     /// Reach the brokers through a SOCKS5 proxy, such as `ssh -D`, which also resolves their names
-    #[arg(long, value_name = "socks5://[USER@]HOST:PORT")]
+    #[arg(long, value_name = "socks5://[USER@]HOST:PORT", add = MayHoldSecret(show_proxy))]
     pub upstream_proxy: Option<String>,
 
     /// The password of that proxy's user; or set WEIR_UPSTREAM_PROXY_PASSWORD
@@ -180,7 +181,13 @@ fn explain(error: &tokio_socks::Error) -> String {
     }
 }
 
-/// The address and the user. Not left to clap, which would quote a wrong value, password and all.
+/// The user is hidden too, since people put a token or an escaped password in its place.
+fn show_proxy(url: &str) -> Option<String> {
+    let (address, user) = parse_proxy(url).ok()?;
+    Some(format!("socks5://{}{address}", user.map_or("", |_| "[hidden]@")))
+}
+
+/// Returns the address and the user. clap must not run this: its errors quote the value.
 pub(crate) fn parse_proxy(url: &str) -> Result<(HostPort, Option<String>)> {
     let form = "write --upstream-proxy as socks5://HOST:PORT, the only kind that weir supports";
     let (scheme, rest) = url.trim().trim_end_matches('/').split_once("://").context(form)?;

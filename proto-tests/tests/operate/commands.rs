@@ -189,6 +189,14 @@ fn bash_completes_a_flag() {
 }
 
 #[test]
+fn help_begins_with_what_a_new_user_needs() {
+    let help = run("run --help", &[]).expect_success();
+    let flags = help.lines().filter_map(|line| line.split_whitespace().next());
+    let first: Vec<_> = flags.filter(|word| word.starts_with("--")).take(3).collect();
+    assert_eq!(first, ["--upstream", "--upstream-properties", "--listen"]);
+}
+
+#[test]
 fn help_is_grouped_by_topic_and_has_examples() {
     let help = run("run --help", &[]).expect_success();
     for heading in ["Cluster:", "Flow control:", "Limits:", "Shutdown:", "Examples:"] {

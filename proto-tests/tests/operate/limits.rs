@@ -41,7 +41,7 @@ fn a_client_over_its_rate_waits_on_every_connection_until_the_limit_is_lifted() 
     (0..3).for_each(|_| web.round_trip(MIB));
     stage.top_showing(&["LIMIT", "batch-1 is held to its rate limit"]);
 
-    config.apply(&stage.weir, "# No limits.");
+    config.apply(&stage.weir, "read-only = false");
     second.broker.expect(&held);
     second.acknowledge(&held);
 }

@@ -164,7 +164,7 @@ fn reloading_under_load_drops_nothing() {
         "in-flight-requests-high = 1\nlog-level = 'debug'\nfetch-tuning = 'none'",
         "limit-produce-rate = '1MiB'\nlimit-fetch-rate = '1MiB'\nlimit-connections = 1",
         "limit-produce-rate = '9MiB'\nin-flight-bytes-high = '1KiB'\nfetch-tuning = 'wait'",
-        "# The defaults.",
+        "read-only = false",
     ];
     for file in files.iter().cycle().take(20) {
         writer.send(200);

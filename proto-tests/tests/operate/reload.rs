@@ -1,6 +1,7 @@
 //! Changing settings while weir runs.
 
 use proto_tests::process::Signal;
+use proto_tests::wait::wait_until;
 use proto_tests::weir::Launch;
 use proto_tests::wire::samples::KIB;
 
@@ -55,6 +56,36 @@ fn a_bad_file_is_reported_and_none_of_it_is_taken() {
     config.apply(&stage.weir, "in-flight-requests-high = 9");
     stage.weir.wait_for_metric("weir_config_last_reload_successful", &[], 1.0);
     assert_eq!(stage.status()["watermarks"]["requests_high"], 9);
+}
+
+#[test]
+fn a_file_that_sets_nothing_does_not_lift_read_only() {
+    let mut config = ConfigMap::new("read-only = true");
+    let stage = Stage::new(&config.flag());
+    let blanks: [&[u8]; 7] = [
+        b"\n",
+        b"",
+        b" \t\r\n",
+        b"\xEF\xBB\xBF",
+        b"\xFF\xFE\r\0\n\0",
+        b"\xC2\xA0",
+        b"# Generated\n",
+    ];
+    let refusals = || stage.weir.log().lines_with(&["the old ones stay"]).len();
+    for blank in blanks {
+        let before = refusals();
+        std::fs::write(config.path(), blank).unwrap();
+        stage.weir.process().signal(Signal::HUP);
+        wait_until(&format!("{blank:?} to be refused"), || refusals() > before);
+        assert_eq!(stage.status()["read_only"], true, "{blank:?}");
+    }
+    let mut link = stage.link("app");
+    link.produce(KIB);
+    link.client.read_frame();
+    link.broker.expect_only(&[]);
+
+    config.apply(&stage.weir, "read-only = false");
+    assert_eq!(stage.status()["read_only"], false);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! A properties file boiled down to the settings that weir takes from it.
+//! The entries of a properties file that mean something to weir.
 //!
 //! No error quotes a value: a stray backslash can put a password into any of them.
 
@@ -8,7 +8,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use super::names::{self, Meaning, Setting};
 use super::{jaas, syntax};
-use crate::net::secrets::{decode_text, printable};
+use crate::net::secrets::printable;
+use crate::text;
 
 const BLANKS: [(&str, &str); 2] = [("${", "}"), ("{{", "}}")];
 const UNEXPANDED: &str =
@@ -27,10 +28,19 @@ impl Entry {
         anyhow!("line {}: weir cannot honour {}: {fix}{hint}", self.line, printable(&self.name))
     }
 
-    /// For a value that is no secret, and so has no reason to hold a template's brackets.
+    /// The value, for weir to use. A byte that could not be decoded matters only here.
+    pub fn text(&self) -> Result<&str> {
+        if text::is_damaged(&self.value) {
+            Err(self.refuse(text::DAMAGED))
+        } else {
+            Ok(&self.value)
+        }
+    }
+
+    /// Like [`Self::text`], but refuses a placeholder's brackets, which only a secret may have.
     pub fn literal(&self) -> Result<&str> {
         let has_blank = BLANKS.iter().any(|(open, _)| self.value.contains(open));
-        if has_blank { Err(self.refuse(UNEXPANDED)) } else { Ok(&self.value) }
+        if has_blank { Err(self.refuse(UNEXPANDED)) } else { self.text() }
     }
 
     fn names_tls(&self) -> bool {
@@ -38,13 +48,13 @@ impl Entry {
     }
 }
 
-/// As in the clients, the last line for a setting counts.
+/// If a setting appears twice, the last line wins, as it does in Kafka's clients.
 #[derive(Default)]
 pub(super) struct Document(BTreeMap<Setting, Entry>);
 
 impl Document {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let lines = syntax::lines(&decode_text(bytes));
+        let lines = syntax::lines(&text::decode(bytes));
         let has_escapes = !lines.iter().any(|line| names::is_librdkafkas(&line.name));
         let mut document = Self::default();
         let (mut prefixed, mut prefixed_tls) = (None, None);
@@ -90,20 +100,20 @@ impl Document {
         entries.map(|(_, entry)| entry).min_by_key(|entry| entry.line)
     }
 
-    /// A value that goes to a server, where a template's blank would only be called wrong.
+    /// A secret's value. Refuses a placeholder, which a server would only call a wrong password.
     pub fn filled_in(&self, key: Setting) -> Result<String> {
-        let Entry { value, .. } = self.get(key).context("it is no longer there")?;
+        let value = self.get(key).context("it is no longer there")?.text()?;
         let is_blank = |&(open, close): &(_, _)| value.starts_with(open) && value.ends_with(close);
         // Kafka's own providers also fill in a part, such as the key in a connection string.
         let names_provider = ["${env:", "${file:"].iter().any(|open| value.contains(open));
         ensure!(!BLANKS.iter().any(is_blank) && !names_provider, UNEXPANDED);
-        Ok(value.clone())
+        Ok(value.to_owned())
     }
 
     fn add(&mut self, meaning: Meaning, entry: Entry) -> Result<()> {
         let is_among = |all: &[&str]| all.iter().any(|one| one.eq_ignore_ascii_case(&entry.value));
         match meaning {
-            // An empty value unsets a setting, but for the two where it could switch a check off.
+            // An empty value unsets a setting. These two keep it, since it may switch a check off.
             Meaning::Read(key @ (Setting::Protocol | Setting::NameCheck)) => {
                 drop(self.0.insert(key, entry))
             }

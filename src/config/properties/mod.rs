@@ -1,4 +1,4 @@
-//! `--upstream-properties`: the file that a Java or librdkafka client already has.
+//! The layer of `--upstream-properties`: the file that a Java or librdkafka client already has.
 
 mod document;
 mod jaas;
@@ -7,7 +7,7 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -15,73 +15,77 @@ use clap::ValueEnum;
 
 use self::document::{Document, Entry};
 use self::names::Setting;
+use super::layers::{Layers, Origin, Value};
 use crate::address::Seeds;
-use crate::net::login::{LoginSettings, Mechanism};
+use crate::net::login::Mechanism;
 use crate::net::secrets::Source;
-use crate::net::tls::{TlsVersion, UpstreamTlsSettings};
 use crate::sasl::Extension;
 
-pub(crate) struct Properties {
-    path: PathBuf,
-    document: Document,
+/// A property as the value of one of weir's settings. `None` if the file does not have it.
+type Found = Option<Result<Value>>;
+
+pub(super) fn offer(path: &Path, bytes: &[u8], layers: &mut Layers) -> Result<()> {
+    let read = Document::parse(bytes);
+    read.and_then(|document| Properties { path, document: &document }.offer_all(layers))
+        .with_context(|| path.display().to_string())
 }
 
-impl Properties {
-    pub fn parse(path: &Path, bytes: &[u8]) -> Result<Self> {
-        let document = Document::parse(bytes).with_context(|| path.display().to_string())?;
-        Ok(Self { path: path.to_owned(), document })
-    }
+struct Properties<'a> {
+    path: &'a Path,
+    document: &'a Document,
+}
 
-    pub fn seeds(&self) -> Result<Option<Seeds>> {
-        let parse = |entry: &Entry| {
-            entry.value.parse().map_err(|_| entry.refuse("write HOST:PORT,HOST:PORT"))
-        };
-        self.document.get(Setting::Servers).map(parse).transpose().with_context(|| self.name())
-    }
+impl Properties<'_> {
+    /// The file's TLS and SASL parts count only if TLS and SASL end up on, whichever layer says so.
+    fn offer_all(&self, layers: &mut Layers) -> Result<()> {
+        let (uses_tls, uses_sasl) = self.protocol()?;
+        self.offer(layers, "upstream", self.document.get(Setting::Servers).map(seeds))?;
+        self.offer(layers, "upstream-tls", uses_tls.then(|| Ok(Value::word(true))))?;
+        self.offer(layers, "upstream-sasl", uses_sasl.then(|| self.mechanism()))?;
 
-    /// Fills in what flags and variables have left unset. Gives a warning for each part of the
-    /// file that its own `security.protocol` switches off.
-    pub fn apply(
-        &self,
-        tls: &mut UpstreamTlsSettings,
-        login: &mut LoginSettings,
-    ) -> Result<Vec<String>> {
-        let (uses_tls, uses_sasl) = self.protocol().with_context(|| self.name())?;
-        let mut unused = Vec::new();
-        tls.upstream_tls |= uses_tls;
-        if tls.upstream_tls {
-            self.apply_tls(tls).with_context(|| self.name())?;
+        let dial = layers.settings()?.dial;
+        if dial.tls.upstream_tls {
+            self.offer_tls(layers)?;
+        } else if uses_tls {
+            let why = "asks for TLS, but --upstream-tls is false, so weir speaks plaintext";
+            self.warn(layers, |key| key == Setting::Protocol, why);
         } else {
-            unused.extend(self.document.first(Setting::is_for_tls).map(|entry| (entry, "TLS")));
+            self.warn(layers, Setting::is_for_tls, "is unused, as security.protocol has no TLS");
         }
-        if uses_sasl || login.upstream_sasl.is_some() {
-            self.apply_login(login).with_context(|| self.name())?;
-        } else {
-            unused.extend(self.document.first(Setting::is_for_sasl).map(|entry| (entry, "SASL")));
+        match dial.login.upstream_sasl {
+            Some(Mechanism::OauthBearer) => self.offer_oauth(layers),
+            Some(Mechanism::AwsMskIam) => self.offer_aws(layers),
+            Some(_) => self.offer_password(layers),
+            None => {
+                let why = "is unused, as security.protocol has no SASL";
+                self.warn(layers, Setting::is_for_sasl, why);
+                Ok(())
+            }
         }
-        let warning = |(Entry { line, name, .. }, what): (&Entry, _)| {
-            format!(
-                "{}: line {line}: {name} is unused, as security.protocol has no {what}",
-                self.name()
-            )
-        };
-        Ok(unused.into_iter().map(warning).collect())
     }
 
-    fn name(&self) -> String {
-        self.path.display().to_string()
+    fn offer(&self, layers: &mut Layers, name: &str, found: Found) -> Result<()> {
+        let origin = Origin::Properties(self.path.to_owned());
+        found.map_or(Ok(()), |value| layers.offer(name, origin, value))
+    }
+
+    /// Warns of the first line that is `wanted`, if there is one.
+    fn warn(&self, layers: &mut Layers, wanted: impl Fn(Setting) -> bool, why: &str) {
+        if let Some(Entry { line, name, .. }) = self.document.first(wanted) {
+            layers.warnings.push(format!("{}: line {line}: {name} {why}", self.path.display()));
+        }
     }
 
     /// Whether the file asks for TLS, and for SASL.
     fn protocol(&self) -> Result<(bool, bool)> {
         let Some(entry) = self.document.get(Setting::Protocol) else {
-            // A client would fall back on plaintext here, without a word.
+            // A client would silently fall back on plaintext here.
             return match self.document.first(|key| key != Setting::Servers) {
                 Some(entry) => Err(entry.refuse("add security.protocol, such as SSL or SASL_SSL")),
                 None => Ok((false, false)),
             };
         };
-        match entry.value.to_uppercase().replace('-', "_").as_str() {
+        match entry.text()?.to_uppercase().replace('-', "_").as_str() {
             "PLAINTEXT" => Ok((false, false)),
             "SSL" => Ok((true, false)),
             "SASL_PLAINTEXT" => Ok((false, true)),
@@ -90,144 +94,133 @@ impl Properties {
         }
     }
 
-    fn apply_tls(&self, tls: &mut UpstreamTlsSettings) -> Result<()> {
-        if tls.upstream_ca.is_none() {
-            tls.upstream_ca = self.file_or_text(Setting::CaFile, Setting::CaText)?;
-            fill(&mut tls.upstream_ca_password_file, self.secret(Setting::CaPassword)?);
+    fn offer_tls(&self, layers: &mut Layers) -> Result<()> {
+        use Setting::*;
+        // The file's passwords and key belong to its own stores, not to those that a flag names.
+        if !layers.has("upstream-ca") {
+            self.offer(layers, "upstream-ca", self.file_or_text(CaFile, CaText))?;
+            self.offer(layers, "upstream-ca-password-file", self.secret(CaPassword))?;
         }
-        // A certificate from a flag has nothing to do with the file's key.
-        if tls.upstream_cert.is_none() {
-            tls.upstream_cert = self.file_or_text(Setting::CertFile, Setting::CertText)?;
-            fill(&mut tls.upstream_key, self.file_or_text(Setting::KeyFile, Setting::KeyText)?);
-            let (store, key) =
-                (self.secret(Setting::StorePassword)?, self.secret(Setting::KeyPassword)?);
-            let password = if tls.upstream_key.is_some() { key.or(store) } else { store.or(key) };
-            fill(&mut tls.upstream_key_password_file, password);
+        if !layers.has("upstream-cert") {
+            self.offer(layers, "upstream-cert", self.file_or_text(CertFile, CertText))?;
+            self.offer(layers, "upstream-key", self.file_or_text(KeyFile, KeyText))?;
+            let (store, key) = (self.secret(StorePassword), self.secret(KeyPassword));
+            let password = if layers.has("upstream-key") { key.or(store) } else { store.or(key) };
+            self.offer(layers, "upstream-key-password-file", password)?;
         }
-        if let Some(entry) = self.document.get(Setting::NameCheck) {
-            match entry.value.to_lowercase().as_str() {
-                "https" => {}
-                "" | "none" => tls.upstream_skip_name_check = true,
-                _ => return Err(entry.refuse("use https")),
-            }
-        }
-        if let Some(entry) = self.document.get(Setting::TlsVersions) {
-            let oldest = match entry.value.to_lowercase() {
-                list if list.contains("tlsv1.2") => TlsVersion::V1_2,
-                list if list.contains("tlsv1.3") => TlsVersion::V1_3,
-                _ => return Err(entry.refuse("list TLSv1.2 or TLSv1.3")),
+        let skips_names = self.document.get(NameCheck).map(skips_names);
+        self.offer(layers, "upstream-skip-name-check", skips_names)?;
+        let oldest = self.document.get(TlsVersions).map(oldest_version);
+        self.offer(layers, "upstream-tls-min-version", oldest)
+    }
+
+    fn offer_password(&self, layers: &mut Layers) -> Result<()> {
+        self.offer(layers, "upstream-username", self.secret(Setting::Username))?;
+        self.offer(layers, "upstream-password-file", self.secret(Setting::Password))?;
+        let extension = self.document.get(Setting::DelegationToken).map(|entry| {
+            let is_token = entry.literal()?.eq_ignore_ascii_case("true");
+            Ok(Value::Words(Vec::from_iter(is_token.then(|| "tokenauth=true".to_owned()))))
+        });
+        self.offer(layers, "upstream-sasl-extension", extension)
+    }
+
+    fn offer_oauth(&self, layers: &mut Layers) -> Result<()> {
+        use Setting::*;
+        // A token comes from a file or from an endpoint, so a flag for either overrides both.
+        if !layers.has("upstream-oauth-token-file") && !layers.has("upstream-oauth-url") {
+            let url = self.document.get(TokenUrl).map(Entry::literal).transpose()?;
+            let token_file = match url.and_then(|url| url.strip_prefix("file:")) {
+                Some(path) => Some(Ok(Value::word(path.strip_prefix("//").unwrap_or(path)))),
+                None => {
+                    self.offer(layers, "upstream-oauth-url", self.word(TokenUrl))?;
+                    self.file_or_text(TokenFile, TokenText)
+                }
             };
-            fill(&mut tls.upstream_tls_min_version, Some(oldest));
+            self.offer(layers, "upstream-oauth-token-file", token_file)?;
         }
-        Ok(())
+        if layers.has("upstream-oauth-url") {
+            self.offer(layers, "upstream-oauth-client-id", self.secret(ClientId))?;
+            self.offer(layers, "upstream-oauth-client-secret-file", self.secret(ClientSecret))?;
+            self.offer(layers, "upstream-oauth-scope", self.word(Scope))?;
+            self.offer(layers, "upstream-oauth-audience", self.word(Audience))?;
+            self.offer(layers, "upstream-oauth-ca", self.file_or_text(TokenCaFile, TokenCaText))?;
+            self.offer(layers, "upstream-oauth-ca-password-file", self.secret(TokenCaPassword))?;
+        }
+        self.offer(layers, "upstream-sasl-extension", self.document.get(Extensions).map(extensions))
     }
 
-    fn apply_login(&self, login: &mut LoginSettings) -> Result<()> {
-        let mechanism = login.upstream_sasl.map_or_else(|| self.mechanism(), Ok)?;
-        login.upstream_sasl = Some(mechanism);
-        let mut extensions = None;
-        match mechanism {
-            Mechanism::Plain | Mechanism::ScramSha256 | Mechanism::ScramSha512 => {
-                fill(&mut login.upstream_username, self.secret(Setting::Username)?);
-                fill(&mut login.upstream_password_file, self.secret(Setting::Password)?);
-                if self
-                    .text(Setting::DelegationToken)?
-                    .is_some_and(|on| on.eq_ignore_ascii_case("true"))
-                {
-                    extensions = "tokenauth=true".parse().ok().map(|extension| vec![extension]);
-                }
-            }
-            Mechanism::OauthBearer => {
-                self.apply_oauth(login)?;
-                if let Some(entry) = self.document.get(Setting::Extensions) {
-                    let parsed = Extension::list(entry.literal()?);
-                    extensions = Some(parsed.map_err(|fix| entry.refuse(fix))?);
-                }
-            }
-            Mechanism::AwsMskIam => {
-                fill(&mut login.aws.upstream_aws_profile, self.text(Setting::AwsProfile)?);
-                fill(&mut login.aws.upstream_aws_role, self.text(Setting::AwsRole)?);
-                fill(&mut login.aws.upstream_aws_session_name, self.text(Setting::AwsSession)?);
-            }
-        }
-        if login.upstream_sasl_extension.is_empty() {
-            login.upstream_sasl_extension = extensions.unwrap_or_default();
-        }
-        Ok(())
+    fn offer_aws(&self, layers: &mut Layers) -> Result<()> {
+        self.offer(layers, "upstream-aws-profile", self.word(Setting::AwsProfile))?;
+        self.offer(layers, "upstream-aws-role", self.word(Setting::AwsRole))?;
+        self.offer(layers, "upstream-aws-session-name", self.word(Setting::AwsSession))
     }
 
-    fn apply_oauth(&self, login: &mut LoginSettings) -> Result<()> {
-        let oauth = &mut login.oauth;
-        if oauth.upstream_oauth_token_file.is_none() && oauth.upstream_oauth_url.is_none() {
-            oauth.upstream_oauth_token_file =
-                self.file_or_text(Setting::TokenFile, Setting::TokenText)?;
-            let url = self.text(Setting::TokenUrl)?;
-            match url.as_ref().and_then(|url| url.strip_prefix("file:")) {
-                Some(path) => {
-                    let path = path.strip_prefix("//").unwrap_or(path);
-                    oauth.upstream_oauth_token_file = Some(Source::File(path.into()));
-                }
-                None => oauth.upstream_oauth_url = url,
-            }
-        }
-        if oauth.upstream_oauth_url.is_some() {
-            fill(&mut oauth.upstream_oauth_client_id, self.secret(Setting::ClientId)?);
-            fill(&mut oauth.upstream_oauth_client_secret_file, self.secret(Setting::ClientSecret)?);
-            fill(&mut oauth.upstream_oauth_scope, self.text(Setting::Scope)?);
-            fill(&mut oauth.upstream_oauth_audience, self.text(Setting::Audience)?);
-            let ca = self.file_or_text(Setting::TokenCaFile, Setting::TokenCaText)?;
-            fill(&mut oauth.upstream_oauth_ca, ca);
-            fill(
-                &mut oauth.upstream_oauth_ca_password_file,
-                self.secret(Setting::TokenCaPassword)?,
-            );
-        }
-        Ok(())
-    }
-
-    fn mechanism(&self) -> Result<Mechanism> {
+    fn mechanism(&self) -> Result<Value> {
         let choices = "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM";
         let entry = self.document.get(Setting::Mechanism).with_context(|| {
             format!(
                 "with no sasl.mechanism it means Kerberos, which weir lacks: set it to {choices}"
             )
         })?;
-        let mechanism = Mechanism::from_str(&entry.value.replace('_', "-"), true)
-            .map_err(|_| entry.refuse(format!("use {choices}")))?;
-        let signs_for_aws =
-            self.text(Setting::Handler)?.is_some_and(|class| class.contains(".msk."));
-        Ok(if signs_for_aws { Mechanism::AwsMskIam } else { mechanism })
+        let name = entry.text()?.replace('_', "-").to_lowercase();
+        Mechanism::from_str(&name, false).map_err(|_| entry.refuse(format!("use {choices}")))?;
+        let handler = self.document.get(Setting::Handler);
+        let signs_for_aws = handler.is_some_and(|class| class.value.contains(".msk."));
+        Ok(Value::word(if signs_for_aws { "aws-msk-iam" } else { &name }))
     }
 
-    fn text(&self, key: Setting) -> Result<Option<String>> {
-        self.document.get(key).map(|entry| Ok(entry.literal()?.to_owned())).transpose()
+    fn word(&self, key: Setting) -> Found {
+        Some(self.document.get(key)?.literal().map(Value::word))
     }
 
-    /// A value that is read again whenever the file changes.
-    fn secret(&self, key: Setting) -> Result<Option<Source>> {
-        let Some(Entry { name, .. }) = self.document.get(key) else { return Ok(None) };
-        if !self.path.is_file() {
-            // A pipe can be read only once.
-            let value = self.document.filled_in(key).with_context(|| name.clone())?;
-            return Ok(Some(Source::fixed(name, &value)));
-        }
-        let find = Arc::new(move |bytes: &[u8]| Document::parse(bytes)?.filled_in(key));
-        Ok(Some(Source::Entry { file: self.path.clone(), name: name.clone(), find }))
+    /// A value that is never shown, and is read again whenever the file changes.
+    fn secret(&self, key: Setting) -> Found {
+        let name = self.document.get(key)?.name.clone();
+        let source = self.document.filled_in(key).with_context(|| name.clone()).map(|value| {
+            if !self.path.is_file() {
+                // A pipe can be read only once.
+                return Source::fixed(&name, &value);
+            }
+            let find = Arc::new(move |bytes: &[u8]| Document::parse(bytes)?.filled_in(key));
+            Source::Entry { file: self.path.to_owned(), name, find }
+        });
+        Some(source.map(Value::Secret))
     }
 
-    fn file_or_text(&self, file: Setting, text: Setting) -> Result<Option<Source>> {
+    fn file_or_text(&self, file: Setting, text: Setting) -> Found {
         match (self.document.get(file), self.document.get(text)) {
             (Some(file), Some(text)) => {
-                Err(text.refuse(format!("give it or {}, not both", file.name)))
+                Some(Err(text.refuse(format!("give it or {}, not both", file.name))))
             }
             // librdkafka's word for the system's CAs.
-            (Some(file), None) if file.value == "probe" => Ok(None),
-            (Some(file), None) => Ok(Some(Source::File(file.value.clone().into()))),
+            (Some(file), None) if file.value == "probe" => None,
+            (Some(file), None) => Some(file.text().map(Value::word)),
             (None, _) => self.secret(text),
         }
     }
 }
 
-fn fill<T>(setting: &mut Option<T>, from_file: Option<T>) {
-    *setting = setting.take().or(from_file);
+fn seeds(entry: &Entry) -> Result<Value> {
+    let Seeds(seeds) =
+        entry.text()?.parse().map_err(|_| entry.refuse("write HOST:PORT,HOST:PORT"))?;
+    Ok(Value::word(seeds.iter().map(ToString::to_string).collect::<Vec<_>>().join(",")))
+}
+
+fn skips_names(entry: &Entry) -> Result<Value> {
+    match entry.text()?.to_lowercase().as_str() {
+        "https" => Ok(Value::word(false)),
+        "" | "none" => Ok(Value::word(true)),
+        _ => Err(entry.refuse("use https")),
+    }
+}
+
+fn oldest_version(entry: &Entry) -> Result<Value> {
+    let list = entry.text()?.to_lowercase();
+    let oldest = ["1.2", "1.3"].into_iter().find(|number| list.contains(&format!("tlsv{number}")));
+    oldest.map(Value::word).ok_or_else(|| entry.refuse("list TLSv1.2 or TLSv1.3"))
+}
+
+fn extensions(entry: &Entry) -> Result<Value> {
+    let list = Extension::list(entry.literal()?).map_err(|fix| entry.refuse(fix))?;
+    Ok(Value::Words(list.iter().map(ToString::to_string).collect()))
 }

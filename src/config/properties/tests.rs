@@ -4,6 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::config::Settings;
 use crate::net::secrets::Files;
 
 const PLAIN: &str = "org.apache.kafka.common.security.plain.PlainLoginModule required";
@@ -11,20 +12,20 @@ const OAUTH: &str = "org.apache.kafka.common.security.oauthbearer.OAuthBearerLog
 
 /// Everything that weir takes from a file, secrets included, in one line.
 fn meaning(bytes: impl AsRef<[u8]>) -> Result<String, String> {
-    meaning_beside(LoginSettings::default(), bytes)
+    meaning_beside(Layers::default(), bytes)
 }
 
-fn meaning_beside(mut login: LoginSettings, bytes: impl AsRef<[u8]>) -> Result<String, String> {
+fn meaning_beside(mut layers: Layers, bytes: impl AsRef<[u8]>) -> Result<String, String> {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, &bytes).unwrap();
     let read = || {
-        let properties = Properties::parse(file.path(), bytes.as_ref())?;
-        let mut tls = UpstreamTlsSettings::default();
-        let warnings = properties.apply(&mut tls, &mut login)?;
+        offer(file.path(), bytes.as_ref(), &mut layers)?;
+        let Settings { cluster, dial, .. } = layers.settings()?;
+        let (tls, login, warnings) = (dial.tls, dial.login, layers.warnings);
         let (oauth, aws) = (login.oauth, login.aws);
 
         let mut words: Vec<String> = Vec::new();
-        words.extend(properties.seeds()?.iter().flat_map(|seeds| &seeds.0).map(|s| s.to_string()));
+        words.extend(cluster.seeds().iter().flatten().map(ToString::to_string));
         words.extend(tls.upstream_tls.then(|| "tls".to_owned()));
         words.extend(tls.upstream_skip_name_check.then(|| "any-name".to_owned()));
         words.extend(tls.upstream_tls_min_version.map(|version| format!("{version:?}")));
@@ -236,12 +237,47 @@ fn a_file_never_falls_back_on_plaintext_in_silence() {
     assert!(warned.ends_with("is unused, as security.protocol has no SASL"), "{warned}");
 }
 
+fn password_from_a_variable() -> Layers {
+    let mut layers = Layers::default();
+    let password = Value::Secret(Source::fixed("WEIR_UPSTREAM_PASSWORD", "mine"));
+    layers.offer("upstream-password-file", Origin::Flag, Ok(password)).unwrap();
+    layers
+}
+
 #[test]
 fn a_flag_or_variable_wins_over_the_file() {
-    let password = Some(Source::fixed("WEIR_UPSTREAM_PASSWORD", "mine"));
-    let login = LoginSettings { upstream_password_file: password, ..Default::default() };
-    let meant = meaning_beside(login, confluent().replace("a/b+c=", "${env:SECRET}")).unwrap();
+    let file = confluent().replace("a/b+c=", "${env:SECRET}");
+    let meant = meaning_beside(password_from_a_variable(), file).unwrap();
     assert!(meant.ends_with("user<KEY> password<mine>"), "{meant}");
+}
+
+fn latin_1(text: &str) -> Vec<u8> {
+    text.chars().map(|c| u8::try_from(c).unwrap()).collect()
+}
+
+#[test]
+fn an_undecodable_byte_is_harmless_where_weir_does_not_use_it() {
+    let file = confluent().replace("a/b+c=", "pässword");
+    for unused in ["# café\n", "client.id=café\n", "sasl.mechanism=café\n", "awsé\n"] {
+        let meant = meaning([&latin_1(unused), file.as_bytes()].concat()).unwrap();
+        assert!(meant.ends_with("password<pässword>"), "{unused}: {meant}");
+    }
+    let overridden = meaning_beside(password_from_a_variable(), latin_1(&file)).unwrap();
+    assert!(overridden.ends_with("password<mine>"), "{overridden}");
+}
+
+#[test]
+fn an_undecodable_byte_in_a_value_that_weir_uses_is_refused_with_its_line() {
+    for line in [
+        &format!("sasl.jaas.config={PLAIN} username='u' password='pässword';"),
+        "ssl.truststore.location=/café.pem",
+        "ssl.truststore.password=pässword",
+        "bootstrap.servers=café:9092",
+        "security.protocol=SSL\u{a0}",
+    ] {
+        let said = meaning(latin_1(&(confluent() + line))).unwrap_err();
+        assert!(said.contains("line 8: ") && said.ends_with("save the file as UTF-8"), "{said}");
+    }
 }
 
 proptest! {

@@ -57,7 +57,7 @@ pub(crate) enum LoginError {
     Internal(&'static str),
 }
 
-/// For how long a broker has let a connection in.
+/// How long a login lasts.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Grant {
     pub lifetime: Option<Duration>,
@@ -71,7 +71,8 @@ impl Grant {
     }
 }
 
-pub(crate) struct Login {
+/// Logs weir in on broker connections, with credentials that it keeps fresh.
+pub(crate) struct Authenticator {
     mechanism: Mechanism,
     credentials: Credentials,
     extensions: Vec<Extension>,
@@ -80,8 +81,8 @@ pub(crate) struct Login {
 }
 
 enum Credentials {
-    Plain(Live<Account>),
-    Scram { account: Live<Account>, hash: Hash, last_keys: Box<LastKeys> },
+    Plain(Live<NameAndPassword>),
+    Scram { account: Live<NameAndPassword>, hash: Hash, last_keys: Box<LastKeys> },
     TokenFile(Live<Token>),
     Issued(Tokens),
 }
@@ -89,14 +90,14 @@ enum Credentials {
 /// The SCRAM keys that were derived last, and from what.
 type LastKeys = Mutex<Option<(Secret, Salt, Keys)>>;
 
-/// Read together, so that a key and its secret in one file change together.
+/// Loaded as a pair, so that a rotation never mixes the old name with the new password.
 #[derive(Clone)]
-struct Account {
+struct NameAndPassword {
     username: Secret,
     password: Secret,
 }
 
-impl Login {
+impl Authenticator {
     /// `None` if weir does not log in. `seeds` may name the AWS region.
     pub fn new(
         settings: &LoginSettings,
@@ -145,13 +146,13 @@ impl Login {
     async fn log_in(&self, mut broker: Conversation<'_>) -> Result<Grant, LoginError> {
         match &self.credentials {
             Credentials::Plain(account) => {
-                let Account { username, password } = account.get();
+                let NameAndPassword { username, password } = account.get();
                 broker.choose(self.mechanism).await?;
                 let message = sasl::plain(username.expose(), password.expose());
                 self.say(&mut broker, message.as_bytes(), &password).await?;
             }
             Credentials::Scram { account, hash, last_keys } => {
-                let Account { username, password } = account.get();
+                let NameAndPassword { username, password } = account.get();
                 broker.choose(self.mechanism).await?;
                 let opening = scram::Opening::new(username.expose(), nonce()?, &self.extensions);
                 let reply = self.say(&mut broker, opening.message().as_bytes(), &password).await?;
@@ -181,7 +182,7 @@ impl Login {
         if objection.is_empty() {
             return Ok(());
         }
-        // Only this gets the failure into the broker's own log. Its answer adds nothing.
+        // The broker logs the failure only once it is acknowledged. Its answer adds nothing.
         let _ = broker.say(oauthbearer::ACKNOWLEDGE_FAILURE).await;
         let advice = match token.expires.filter(|&at| at <= SystemTime::now()) {
             Some(at) => format!("the token expired at {}, so renew it", timestamp(at)),
@@ -191,7 +192,7 @@ impl Login {
         Err(LoginError::Refused { reason, advice })
     }
 
-    /// Sends one message, and keeps `secret` out of what the broker has to say against it.
+    /// Sends one message. If the broker's refusal quotes `secret`, that is blanked.
     async fn say(
         &self,
         broker: &mut Conversation<'_>,
@@ -231,7 +232,10 @@ impl Credentials {
         let advice =
             format!("check the user name from {username} and the password from {password}");
         let account = watcher.load("the upstream password", move |files| {
-            Ok(Account { username: files.secret(&username)?, password: files.secret(&password)? })
+            Ok(NameAndPassword {
+                username: files.secret(&username)?,
+                password: files.secret(&password)?,
+            })
         })?;
         let hash = match mechanism {
             Mechanism::ScramSha256 => Hash::Sha256,

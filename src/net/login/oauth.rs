@@ -15,11 +15,12 @@ use tracing::warn;
 use super::settings::first_given;
 use super::tokens::{Token, Tokens};
 use super::web::{self, Web};
-use super::{Account, Credentials};
+use super::{Credentials, NameAndPassword};
 use crate::net::secrets::{Live, Secret, Source, Watcher};
 use crate::net::tls::WebTls;
 use crate::net::tunnel::Tunnel;
 use crate::sasl::oauthbearer;
+use crate::setting::MayHoldSecret;
 
 #[derive(clap::Args, Clone, Debug, Default)]
 pub(crate) struct OauthSettings {
@@ -28,7 +29,7 @@ pub(crate) struct OauthSettings {
     pub upstream_oauth_token_file: Option<Source>,
 
     /// Get OAUTHBEARER tokens from this token endpoint, with client credentials
-    #[arg(long, value_name = "URL")]
+    #[arg(long, value_name = "URL", add = MayHoldSecret(show_url))]
     pub upstream_oauth_url: Option<String>,
 
     /// The client id at the token endpoint
@@ -125,7 +126,7 @@ impl OauthSettings {
         let advice =
             format!("check the client id from {id}, the secret from {secret} and the scope");
         let client = watcher.load("the OAuth client secret", move |files| {
-            Ok(Account { username: files.secret(&id)?, password: files.secret(&secret)? })
+            Ok(NameAndPassword { username: files.secret(&id)?, password: files.secret(&secret)? })
         })?;
 
         let optional =
@@ -142,13 +143,24 @@ impl OauthSettings {
     }
 }
 
-/// Not left to clap, which would quote a wrong value, password and all.
+/// Leaves out the query, where some services put a key.
+fn show_url(text: &str) -> Option<String> {
+    let url = parse_url(text).ok()?;
+    let query = url.query().map_or("", |_| "?[hidden]");
+    Some(format!("{}://{}{}{query}", url.scheme()?, url.authority()?, url.path()))
+}
+
+/// clap must not run this: its errors quote the value, which may have a password in it.
 pub(crate) fn parse_url(text: &str) -> Result<Uri> {
     let url = text.trim().parse::<Uri>().ok();
     let url = url.filter(|url| matches!(url.scheme_str(), Some("http" | "https")));
     let url = url.context("--upstream-oauth-url is not a URL: write https://HOST/PATH")?;
+    // In `https://user:pass/word@host`, the parser takes `user:pass` for a host and a port.
+    let authority = url.authority().map_or("", |authority| authority.as_str());
+    let has_port = url.host().is_some_and(|host| host != authority);
+    let has_password = has_port && (url.port().is_none() || url.path().contains('@'));
     ensure!(
-        url.authority().is_none_or(|authority| !authority.as_str().contains('@')),
+        !authority.contains('@') && !has_password,
         "--upstream-oauth-url holds credentials: move them to --upstream-oauth-client-id and \
          --upstream-oauth-client-secret-file"
     );
@@ -158,7 +170,7 @@ pub(crate) fn parse_url(text: &str) -> Result<Uri> {
 struct Endpoint {
     url: Uri,
     name: String,
-    client: Live<Account>,
+    client: Live<NameAndPassword>,
     form: Bytes,
     advice: String,
     web: Web,
@@ -170,7 +182,7 @@ impl Endpoint {
     }
 
     async fn ask(&self) -> Result<Token> {
-        let Account { username: id, password: secret } = self.client.get();
+        let NameAndPassword { username: id, password: secret } = self.client.get();
         let asked_at = SystemTime::now();
         // RFC 6749 has the two escaped, Kafka's clients send them as they are, and servers differ.
         let verbatim = format!("{}:{}", id.expose(), secret.expose());

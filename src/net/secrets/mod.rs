@@ -60,13 +60,13 @@ impl Source {
         Self::Fixed { name: name.to_owned(), value: Secret::new(value) }
     }
 
-    /// The parser for a flag that holds the value itself, which is then no secret.
+    /// The parser for a flag that gives the value itself, such as a user name.
     pub fn flag(name: &'static str) -> impl Fn(&str) -> Result<Self, Infallible> + Clone {
         move |value| Ok(Self::fixed(name, value))
     }
 }
 
-/// Flags name files.
+/// How clap parses a flag of this type: as the name of a file.
 impl From<OsString> for Source {
     fn from(path: OsString) -> Self {
         Self::File(path.into())
@@ -86,21 +86,6 @@ impl fmt::Display for Source {
 impl fmt::Debug for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
-    }
-}
-
-/// Reads text as editors save it: UTF-8 or UTF-16 with a byte order mark, else UTF-8, else Latin-1 as Java does.
-pub(crate) fn decode_text(bytes: &[u8]) -> String {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-    };
-    match bytes {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => match str::from_utf8(rest) {
-            Ok(text) => text.to_owned(),
-            Err(_) => rest.iter().copied().map(char::from).collect(),
-        },
     }
 }
 
@@ -127,19 +112,5 @@ mod tests {
             "[hidden] is wrong ERROR forged"
         );
         assert_eq!(printable(&"x".repeat(10_000)).len(), 300);
-    }
-
-    #[test]
-    fn text_is_read_in_each_encoding() {
-        let saved: [&[u8]; 5] = [
-            b"p\xC3\xA4",
-            b"\xEF\xBB\xBFp\xC3\xA4",
-            b"p\xE4",
-            b"\xFF\xFEp\0\xE4\0",
-            b"\xFE\xFF\0p\0\xE4",
-        ];
-        for bytes in saved {
-            assert_eq!(decode_text(bytes), "pä", "{bytes:?}");
-        }
     }
 }

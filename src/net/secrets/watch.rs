@@ -1,7 +1,7 @@
-//! Values built from files, and built again when those files change.
+//! weir's file watcher: values built from files, and built again when those files change.
 //!
-//! The files are read again by path and compared, rather than watched through the kernel. That sees every way of
-//! replacing one, Kubernetes' swap of a symlink further up the path included, on every file system.
+//! Each file is read again by its path and compared. Unlike inotify, that works on every file
+//! system, and sees Kubernetes swap a symlink further up the path.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -14,9 +14,12 @@ use anyhow::{Context, Result, ensure};
 use tokio::sync::watch;
 use tracing::{info, warn};
 
-use super::{Secret, Source, decode_text};
+use super::{Secret, Source};
+use crate::text;
 
 const CHECK_EVERY: Duration = Duration::from_secs(1);
+/// How long a changed file must stay the same before it is used. Half a file may well be valid.
+const SETTLE: Duration = Duration::from_millis(250);
 
 /// Several times the largest CA bundle in common use.
 const MAX_FILE_SIZE: u64 = 4 << 20;
@@ -53,14 +56,16 @@ impl Files {
 
     /// One line of text, without the line ending that `echo` and editors add.
     pub fn secret(&mut self, source: &Source) -> Result<Secret> {
-        let text = decode_text(&self.bytes(source)?);
+        let bytes = self.bytes(source)?;
+        let text = text::decode(&bytes);
         let line = text.trim_end_matches(['\r', '\n']);
         ensure!(!line.is_empty(), "{source} is empty");
         ensure!(!line.contains(['\n', '\0']), "{source} must hold the value alone, on one line");
+        ensure!(!text::is_damaged(line), "{source}: line 1: {}", text::DAMAGED);
         Ok(Secret::new(line))
     }
 
-    fn read(&mut self, path: &Path) -> Result<Vec<u8>> {
+    pub fn read(&mut self, path: &Path) -> Result<Vec<u8>> {
         // Two values from one file must come from the same version of it.
         if let Some(contents) = self.pipes.get(path).or_else(|| self.watched.get(path)?.as_ref()) {
             return Ok(contents.clone());
@@ -74,8 +79,21 @@ impl Files {
         contents.with_context(|| format!("cannot read {}", path.display()))
     }
 
-    fn changed(&self) -> bool {
-        self.watched.iter().any(|(path, contents)| read_bounded(path).ok() != *contents)
+    /// Whether a file has changed and then settled. If so, later reads get the settled contents.
+    fn refresh(&mut self) -> bool {
+        let read_all = || -> BTreeMap<_, _> {
+            self.watched.keys().map(|path| (path.clone(), read_bounded(path).ok())).collect()
+        };
+        let latest = read_all();
+        if latest == self.watched {
+            return false;
+        }
+        thread::sleep(SETTLE);
+        let has_settled = read_all() == latest;
+        if has_settled {
+            self.watched = latest;
+        }
+        has_settled
     }
 }
 
@@ -105,8 +123,7 @@ impl Watcher {
             watch::channel(build(&mut files).with_context(|| format!("cannot load {what}"))?);
         if !files.watched.is_empty() {
             self.0.push(Box::new(move || {
-                if files.changed() {
-                    files.watched.clear();
+                if files.refresh() {
                     match build(&mut files) {
                         Ok(value) => {
                             latest.send_replace(value);
@@ -123,7 +140,23 @@ impl Watcher {
         Ok(Live(live))
     }
 
-    /// Watches from a thread of its own, so that a hung mount delays no connection. No files, no thread.
+    /// Tells the receiver each time that the file at `path` has changed, appeared or gone.
+    pub fn changes(&mut self, path: &Path) -> watch::Receiver<()> {
+        let mut files = Files::default();
+        // The caller learns of a failure when it reads the file itself.
+        let _ = files.read(path);
+        let (sender, changes) = watch::channel(());
+        self.0.push(Box::new(move || {
+            if files.refresh() {
+                sender.send_replace(());
+            }
+            !sender.is_closed()
+        }));
+        changes
+    }
+
+    /// Watches from a thread of its own, so that a hung mount delays no connection. With no file to
+    /// watch, it starts no thread.
     pub fn start(mut self) -> io::Result<()> {
         if !self.0.is_empty() {
             thread::Builder::new().name("weir-files".into()).spawn(move || {
@@ -195,6 +228,29 @@ mod tests {
         fs::write(&file, ", and new").unwrap();
         watcher.check();
         assert_eq!(both.get(), b"piped, and new");
+    }
+
+    #[test]
+    fn a_secret_is_read_in_each_encoding_that_can_be_told_for_sure() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let read = |bytes: &[u8]| {
+            fs::write(&file, bytes).unwrap();
+            Files::default().secret(&Source::File(file.path().into()))
+        };
+        let saved: [&[u8]; 4] = [
+            b"p\xC3\xA4",
+            b"\xEF\xBB\xBFp\xC3\xA4\r\n",
+            b"\xFF\xFEp\0\xE4\0",
+            b"\xFE\xFF\0p\0\xE4",
+        ];
+        for bytes in saved {
+            assert_eq!(read(bytes).unwrap().expose(), "pä", "{bytes:?}");
+        }
+        let latin_1 = read(b"p\xE4").unwrap_err().to_string();
+        assert!(
+            latin_1.contains("line 1") && latin_1.contains("save the file as UTF-8"),
+            "{latin_1}"
+        );
     }
 
     #[test]

@@ -1,5 +1,7 @@
-//! Certificates and keys out of PEM, DER and PKCS#12. The contents decide which it is, since names often lie:
-//! `keytool` has written PKCS#12 into files called `.jks` since Java 9.
+//! Reads certificates and keys from PEM, DER and PKCS#12 files.
+//!
+//! The contents decide the format, since names mislead: `keytool` has written PKCS#12 into files
+//! called `.jks` since Java 9.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -15,7 +17,8 @@ use x509_parser::certificate::X509Certificate;
 
 use super::encrypted_key::EncryptedKey;
 use super::{provider, timestamp};
-use crate::net::secrets::{Files, Secret, Source, decode_text};
+use crate::net::secrets::{Files, Secret, Source};
+use crate::text;
 
 const JKS_MAGIC: [u8; 4] = [0xFE, 0xED, 0xFE, 0xED];
 const JCEKS_MAGIC: [u8; 4] = [0xCE, 0xCE, 0xCE, 0xCE];
@@ -38,7 +41,7 @@ pub(super) struct Identity {
 /// The CAs that a peer's certificate may come from.
 pub(super) struct Trust {
     pub(super) roots: Arc<RootCertStore>,
-    /// When the last of them runs out. A bundle keeps old CAs beside new ones, so the first says little.
+    /// The latest expiry. The earliest would mislead, since a bundle keeps old CAs beside new ones.
     pub(super) expires: SystemTime,
 }
 
@@ -136,7 +139,7 @@ impl Container {
                  `keytool -importkeystore -srckeystore {source} -destkeystore store.p12 -deststoretype PKCS12`"
             );
         }
-        let blocks = pem_blocks(&decode_text(&bytes), source)?;
+        let blocks = pem_blocks(&text::decode(&bytes), source)?;
         if !blocks.is_empty() {
             let certificates = blocks.into_iter().filter(|block| block.label == "CERTIFICATE");
             Ok(Self::Certificates(certificates.map(|block| block.der.into()).collect()))
@@ -187,7 +190,7 @@ fn private_key(
     password: &Password,
 ) -> Result<PrivateKeyDer<'static>> {
     let bytes = files.bytes(source)?;
-    let block = pem_blocks(&decode_text(&bytes), source)?
+    let block = pem_blocks(&text::decode(&bytes), source)?
         .into_iter()
         .find(|block| block.label.ends_with("PRIVATE KEY"));
     let der = block.map_or(bytes, |block| block.der);

@@ -15,7 +15,7 @@ use rustls::crypto::CryptoProvider;
 pub(crate) use self::{encrypted_key::EncryptedKey, material::pem_blocks};
 pub(crate) use explain::explain_read_error;
 pub(crate) use listen::{ListenTls, ListenTlsSettings};
-pub(crate) use upstream::{TlsVersion, UpstreamTls, UpstreamTlsSettings, WebTls};
+pub(crate) use upstream::{UpstreamTls, UpstreamTlsSettings, WebTls};
 
 /// A failed handshake, worded to follow the peer's name: "broker kafka-1:9093 *has a certificate that …*".
 #[derive(Debug, thiserror::Error)]
