@@ -11,7 +11,7 @@ use super::process::Usage;
 use super::status::{self, Awaited, ErrorCount, Share, Status, Watermarks};
 use crate::cluster::{Broker, Cluster};
 use crate::metrics::{ConnectionMetrics, Pause};
-use crate::wire::Api;
+use crate::wire::{Api, ErrorCode};
 
 impl Admin {
     pub(super) fn status(&self) -> Status {
@@ -73,18 +73,7 @@ pub(super) fn brokers(cluster: &Cluster) -> Vec<Arc<Broker>> {
 }
 
 pub(super) fn error_name(code: i16) -> String {
-    let known = kafka_protocol::ResponseError::try_from_code(code);
-    let known = known.filter(|error| !matches!(error, kafka_protocol::ResponseError::Unknown(_)));
-    let Some(error) = known else { return format!("ERROR_{code}") };
-    // Kafka's own spelling, which is what people search for.
-    let mut name = String::new();
-    for letter in format!("{error:?}").chars() {
-        if letter.is_uppercase() && !name.is_empty() {
-            name.push('_');
-        }
-        name.push(letter.to_ascii_uppercase());
-    }
-    name
+    ErrorCode(code).to_string()
 }
 
 fn describe_broker(broker: &Broker, cluster: &Cluster) -> status::Broker {

@@ -1,8 +1,10 @@
 //! Kafka's wire format, read without trusting a single length or count.
 
 mod api;
+mod error_code;
 pub(crate) mod fetch;
 mod foreign;
+mod generated;
 pub(crate) mod layouts;
 mod reader;
 mod request;
@@ -10,6 +12,7 @@ mod walk;
 mod writer;
 
 pub(crate) use api::Api;
+pub(crate) use error_code::ErrorCode;
 pub(crate) use foreign::Foreign;
 pub(crate) use reader::{Malformed, ReadError, Reader};
 pub(crate) use request::RequestHead;

@@ -3,6 +3,8 @@
 //! Each reply that has one is written from its schema at each version, and sent through weir. So
 //! raising [`Release::LATEST`] fails here until weir knows all that the new release has added.
 
+mod generator;
+mod layout;
 mod schema;
 
 use std::collections::BTreeSet;

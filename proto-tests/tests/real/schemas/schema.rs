@@ -15,28 +15,33 @@ use tempfile::TempDir;
 pub struct Schema {
     pub name: String,
     pub api_key: Option<i16>,
+    #[serde(default)]
+    pub listeners: Vec<String>,
     valid_versions: String,
     #[serde(default)]
-    flexible_versions: String,
+    pub flexible_versions: String,
     #[serde(default)]
-    fields: Vec<Field>,
+    pub fields: Vec<Field>,
     #[serde(default)]
     common_structs: Vec<Field>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Field {
-    name: String,
+pub struct Field {
+    pub name: String,
     #[serde(default, rename = "type")]
-    kind: String,
-    versions: String,
+    pub kind: String,
+    pub versions: String,
     #[serde(default)]
     tagged_versions: String,
     #[serde(default)]
-    nullable_versions: String,
+    pub nullable_versions: String,
+    #[serde(default)]
+    pub entity_type: String,
     /// A number, which some schemas put in quotes.
-    tag: Option<serde_json::Value>,
+    pub tag: Option<serde_json::Value>,
+    pub default: Option<serde_json::Value>,
     #[serde(default)]
     fields: Vec<Field>,
 }
@@ -90,14 +95,14 @@ impl Schema {
         fields.iter().flat_map(within).collect()
     }
 
-    fn members<'a>(&'a self, field: &'a Field) -> &'a [Field] {
+    pub fn members<'a>(&'a self, field: &'a Field) -> &'a [Field] {
         let common = self.common_structs.iter().find(|common| common.name == field.element());
         &common.unwrap_or(field).fields
     }
 }
 
 impl Field {
-    fn element(&self) -> &str {
+    pub fn element(&self) -> &str {
         self.kind.trim_start_matches("[]")
     }
 
@@ -111,7 +116,7 @@ impl Field {
 }
 
 /// Whether a range such as `3+`, `0-2`, `1` or `none` has `version` in it.
-fn includes(range: &str, version: i16) -> bool {
+pub fn includes(range: &str, version: i16) -> bool {
     let (first, last) = match range.strip_suffix('+') {
         Some(first) => (first, "99"),
         None => range.split_once('-').unwrap_or((range, range)),
