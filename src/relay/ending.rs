@@ -108,7 +108,9 @@ impl Relay {
         let ending = self.ending.as_ref();
         let has_left = ending.is_some_and(|end| end.close.reason == CloseReason::ClientClosed);
         match (has_left, self.session.has_sent_unacknowledged()) {
-            (true, _) if broker_has_all => Stake::Nothing,
+            (true, false) if broker_has_all => Stake::Nothing,
+            // A reply to a closed socket resets it, and the kernel drops what it has not yet sent.
+            (true, true) if broker_has_all && self.session.is_idle() => Stake::Nothing,
             (_, true) => Stake::Records,
             (true, false) => Stake::RequestsGivenUp,
             (false, false) => Stake::Retry,
