@@ -3,6 +3,8 @@
 #[expect(dead_code, reason = "only taking and giving are measured")]
 #[path = "../src/flow/budget.rs"]
 mod budget;
+#[path = "../src/flow/fair.rs"]
+mod fair;
 
 mod sync {
     pub use std::sync::atomic::AtomicUsize;

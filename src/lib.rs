@@ -11,6 +11,7 @@ mod flow;
 pub mod fuzz;
 mod metrics;
 mod net;
+mod pattern;
 mod relay;
 mod sasl;
 mod server;

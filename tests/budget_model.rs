@@ -4,6 +4,8 @@
 #[expect(dead_code, reason = "the model uses only the parts that synchronise")]
 #[path = "../src/flow/budget.rs"]
 mod budget;
+#[path = "../src/flow/fair.rs"]
+mod fair;
 
 mod sync {
     pub use loom::sync::atomic::AtomicUsize;
@@ -14,6 +16,7 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 
 use budget::{Account, Budget};
+use fair::Claimant;
 use loom::sync::{Condvar, Mutex};
 use loom::thread;
 
@@ -79,5 +82,30 @@ fn a_cancelled_waiter_passes_its_turn_on() {
     beside_a_release(&[
         |budget| _ = Account::new(budget).poll_take(2, Waker::noop()),
         |budget| take_when_free(budget, 1),
+    ]);
+}
+
+#[test]
+fn a_waiter_is_served_when_the_window_opens() {
+    beside_a_release(&[
+        |budget| {
+            budget.set_window(0);
+            budget.set_window(1);
+        },
+        |budget| take_when_free(budget, 2),
+    ]);
+}
+
+#[test]
+fn jumping_the_queue_takes_the_bytes_once_and_passes_the_turn_on() {
+    beside_a_release(&[
+        |budget| {
+            let claimant = Claimant { client: "late", connection: 1, weight: 1 };
+            let mut account = Account::new(budget);
+            if account.poll_take_as(Some(claimant), 1, Waker::noop()) || account.jump_queue() {
+                assert_eq!(account.held(), 1);
+            }
+        },
+        |budget| take_when_free(budget, 2),
     ]);
 }

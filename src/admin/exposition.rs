@@ -143,13 +143,29 @@ fn brokers(page: &mut Page, Shared { cluster, .. }: &Shared, open: &Connections)
     for (name, broker) in &brokers {
         page.sample(&[("broker", name)], broker.metrics.throttled_millis.get() as f64 / 1000.0);
     }
-    page.gauge("weir_produce_budget_limit_bytes", "A broker's produce budget.");
+    page.gauge("weir_produce_budget_limit_bytes", "The ceiling of a broker's produce budget.");
     for (name, broker) in &brokers {
-        page.sample(&[("broker", name)], broker.produce_budget.capacity());
+        page.sample(&[("broker", name)], broker.load.produce.budget.capacity());
     }
     page.gauge("weir_produce_budget_used_bytes", "Produce budget that is leased.");
     for (name, broker) in &brokers {
-        page.sample(&[("broker", name)], broker.produce_budget.used());
+        page.sample(&[("broker", name)], broker.load.produce.budget.used());
+    }
+    page.gauge("weir_produce_budget_size_bytes", "The size that the budget has given itself.");
+    for (name, broker) in &brokers {
+        page.sample(&[("broker", name)], broker.load.produce.budget.window());
+    }
+    page.gauge("weir_broker_queue_delay_seconds", "The wait in a busy broker's own queue.");
+    for (name, broker) in &brokers {
+        let Some(delay) = broker.load.queue_delay() else { continue };
+        page.sample(&[("broker", name)], delay.as_secs_f64());
+    }
+    page.counter("weir_held_back_total", "Times that one client's Produce waited for another's.");
+    for (name, broker) in &brokers {
+        for ((held, passing), times) in broker.load.produce.budget.overtakes() {
+            let labels = [("broker", &**name), ("client_id", &held), ("for_client_id", &passing)];
+            page.sample(&labels, times);
+        }
     }
     page.counter("weir_reply_errors_total", "Error codes in Produce, Fetch and share replies.");
     for (name, broker) in &brokers {

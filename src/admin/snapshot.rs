@@ -8,9 +8,10 @@ use std::time::Instant;
 use super::Admin;
 use super::consumers::Lags;
 use super::process::Usage;
-use super::status::{self, Awaited, ErrorCount, Share, Status, Watermarks};
+use super::status::{self, Awaited, ErrorCount, HeldBack, Share, Status, Watermarks};
 use crate::cluster::{Broker, Cluster};
 use crate::metrics::{ConnectionMetrics, Pause};
+use crate::session::Rules;
 use crate::wire::{Api, ErrorCode};
 
 impl Admin {
@@ -48,7 +49,10 @@ impl Admin {
                 .iter()
                 .map(|broker| describe_broker(broker, &shared.cluster))
                 .collect(),
-            connections: connections.iter().map(|c| describe_connection(c, &lags, now)).collect(),
+            connections: connections
+                .iter()
+                .map(|c| describe_connection(c, &lags, &rules, now))
+                .collect(),
         }
     }
 
@@ -89,13 +93,22 @@ fn describe_broker(broker: &Broker, cluster: &Cluster) -> status::Broker {
     for ((_api, code), count) in broker.metrics.errors() {
         *errors.entry(error_name(code)).or_default() += count;
     }
+    let budget = &broker.load.produce.budget;
+    let held_back = |((held, passing), times): ((Arc<str>, Arc<str>), _)| HeldBack {
+        client_id: held.to_string(),
+        for_client_id: passing.to_string(),
+        times,
+    };
     status::Broker {
         id: broker.id,
         address: broker.address().to_string(),
         port: broker.id.and_then(|id| cluster.port_of(id)),
         health: health.to_owned(),
         failure,
-        produce_budget: share(broker.produce_budget.used(), broker.produce_budget.capacity()),
+        produce_budget: share(budget.used(), budget.capacity()),
+        produce_budget_size_bytes: Some(budget.window() as u64),
+        queue_delay_seconds: broker.load.queue_delay().map(|delay| delay.as_secs_f64()),
+        held_back: budget.overtakes().into_iter().map(held_back).collect(),
         prompt_replies: prompt.iter().map(|histogram| histogram.count()).sum(),
         prompt_reply_seconds: prompt.iter().fold(0.0, |sum, one| sum + one.sum().as_secs_f64()),
         throttled_seconds: broker.metrics.throttled_millis.get() as f64 / 1000.0,
@@ -106,6 +119,7 @@ fn describe_broker(broker: &Broker, cluster: &Cluster) -> status::Broker {
 fn describe_connection(
     connection: &ConnectionMetrics,
     lags: &Lags,
+    rules: &Rules,
     now: Instant,
 ) -> status::Connection {
     let label = |reason: Pause| reason.label().to_owned();
@@ -120,6 +134,7 @@ fn describe_connection(
         broker: connection.broker.get().copied(),
         client_id: connection.client_id.get().map(ToString::to_string),
         software: connection.software.get().map(ToString::to_string),
+        priority: connection.client_id.get().map(|id| rules.priorities.of(id).label().to_owned()),
         age_seconds: seconds_since(connection.opened),
         requests: connection.requests.get(),
         bytes_to_broker: connection.traffic.to_broker.get(),

@@ -55,7 +55,13 @@ pub(crate) struct Broker {
     /// `up`, `unreachable` or `left`.
     pub health: String,
     pub failure: Option<String>,
+    /// Its limit is the ceiling.
     pub produce_budget: Share,
+    /// The size that the budget has given itself.
+    pub produce_budget_size_bytes: Option<u64>,
+    /// The wait in the broker's own queue. It is measured only under pressure.
+    pub queue_delay_seconds: Option<f64>,
+    pub held_back: Vec<HeldBack>,
     /// Replies that a healthy broker gives at once, which leaves out long polls and rebalances.
     pub prompt_replies: u64,
     pub prompt_reply_seconds: f64,
@@ -73,6 +79,8 @@ pub(crate) struct Connection {
     pub broker: Option<i32>,
     pub client_id: Option<String>,
     pub software: Option<String>,
+    /// `high`, `normal` or `background`.
+    pub priority: Option<String>,
     pub age_seconds: f64,
     pub requests: u64,
     pub bytes_to_broker: u64,
@@ -109,4 +117,13 @@ pub(crate) struct Awaited {
     pub seconds: f64,
     /// Whether a healthy broker may hold it, as it does a long poll.
     pub may_park: bool,
+}
+
+/// How often one client's Produce had waited longest, and another's went first.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub(crate) struct HeldBack {
+    pub client_id: String,
+    pub for_client_id: String,
+    pub times: u64,
 }

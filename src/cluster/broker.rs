@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use tracing::info;
 
 use crate::address::HostPort;
-use crate::flow::{Budget, Memory};
+use crate::flow::{Budget, Load, Memory};
 use crate::metrics::{BrokerMetrics, lock};
 use crate::wire::Api;
 
@@ -18,7 +18,7 @@ const JUST_NOW: Duration = Duration::from_secs(3);
 pub(crate) struct Broker {
     /// `None` for a seed.
     pub id: Option<i32>,
-    pub produce_budget: Arc<Budget>,
+    pub load: Arc<Load>,
     pub metrics: BrokerMetrics,
     reply_quota: OnceLock<Arc<Budget>>,
     state: Mutex<State>,
@@ -41,10 +41,10 @@ impl State {
 }
 
 impl Broker {
-    pub fn new(id: Option<i32>, address: HostPort, produce_budget: usize) -> Arc<Self> {
+    pub fn new(id: Option<i32>, address: HostPort, load: Arc<Load>) -> Arc<Self> {
         Arc::new(Self {
             id,
-            produce_budget: Budget::new(produce_budget),
+            load,
             metrics: BrokerMetrics::new(Api::SLOTS),
             reply_quota: OnceLock::new(),
             state: Mutex::new(State::at(address)),

@@ -15,6 +15,7 @@ use std::task::Waker;
 
 use dashmap::DashMap;
 use slab::Slab;
+use tokio::sync::Notify;
 use tracing::info;
 
 pub(crate) use advertise::{Advertise, Entrance, HostPattern};
@@ -23,6 +24,7 @@ pub(crate) use ports::{PortMap, PortRange};
 pub(crate) use settings::ClusterSettings;
 
 use crate::address::HostPort;
+use crate::flow::{BudgetSize, Load};
 use crate::metrics::lock;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -69,7 +71,9 @@ pub(crate) struct Cluster {
     is_confirmed: AtomicBool,
     /// To be woken when a broker appears, moves or comes back.
     watchers: Mutex<Slab<Waker>>,
-    produce_budget: usize,
+    produce_budget: BudgetSize,
+    /// Notified when some broker comes under pressure.
+    pub pressure: Arc<Notify>,
     /// The brokers want a login that only clients can give, so weir learns from their replies.
     pub needs_client_login: AtomicBool,
 }
@@ -80,10 +84,12 @@ impl Cluster {
         ports: PortMap,
         advertise: Advertise,
         pinned_id: Option<&str>,
-        produce_budget: usize,
+        produce_budget: BudgetSize,
     ) -> Self {
+        let pressure = Arc::new(Notify::new());
+        let load = || Load::new(produce_budget, pressure.clone());
         Self {
-            seeds: seeds.into_iter().map(|seed| Broker::new(None, seed, produce_budget)).collect(),
+            seeds: seeds.into_iter().map(|seed| Broker::new(None, seed, load())).collect(),
             brokers: DashMap::new(),
             ports: Mutex::new(ports),
             advertise,
@@ -92,6 +98,7 @@ impl Cluster {
             is_confirmed: AtomicBool::new(false),
             watchers: Mutex::default(),
             produce_budget,
+            pressure,
             needs_client_login: AtomicBool::new(false),
         }
     }
@@ -187,7 +194,8 @@ impl Cluster {
             let broker = self.brokers.entry(*id).or_insert_with(|| {
                 info!(broker = id, %address, advertised = %at, "found a broker");
                 has_news = true;
-                Broker::new(Some(*id), address.clone(), self.produce_budget)
+                let load = Load::new(self.produce_budget, self.pressure.clone());
+                Broker::new(Some(*id), address.clone(), load)
             });
             has_news |= broker.mark_listed_at(address);
             advertised.push(at);
@@ -205,7 +213,8 @@ impl Cluster {
 #[cfg(any(test, fuzzing))]
 impl Cluster {
     /// Advertises broker `id` as `host` at port 20000 + `id` mod 100.
-    pub fn for_tests(host: &str, produce_budget: usize) -> Self {
+    pub fn for_tests(host: &str, ceiling: usize) -> Self {
+        let produce_budget = BudgetSize { ceiling, is_adaptive: true };
         let ports = PortMap::new(PortRange { from: 20000, to: 20099 }, &[]);
         let advertise = Advertise::new(host.to_owned(), 0);
         Self::new(vec!["seed:1".parse().unwrap()], ports, advertise, None, produce_budget)

@@ -40,7 +40,7 @@ fn a_flag_beats_a_variable_which_beats_a_key() {
     .unwrap()
     .settings;
     assert_eq!(
-        (flow.buffer_memory, flow.max_request_size, flow.broker_produce_bytes),
+        (flow.buffer_memory, flow.max_request_size, flow.produce_budget().ceiling),
         (1 << 20, 2000, 3000)
     );
 }

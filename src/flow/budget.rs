@@ -1,10 +1,11 @@
-//! A number of bytes shared between connections, and handed out in turn when it runs short.
+//! A number of bytes shared between connections, with a queue for when it runs short.
 
-use std::collections::VecDeque;
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::{Arc, PoisonError};
 use std::task::Waker;
 
+use super::fair::{Claimant, FairOrder, Overtakes};
 use super::sync::{AtomicUsize, Mutex, MutexGuard};
 
 /// Set in `Budget::state` while anyone waits. Sharing a word with the free bytes is what makes
@@ -15,17 +16,23 @@ const BYTE: usize = 2;
 
 #[derive(Debug)]
 pub(crate) struct Budget {
+    /// Never exceeded.
     capacity: usize,
+    /// Nothing is granted once this much is in use. The last grant may reach past it, so that a
+    /// window smaller than a request still lets one through. Zero lets none through.
+    window: AtomicUsize,
     /// Free bytes times [`BYTE`], plus [`QUEUED`].
     state: AtomicUsize,
     queue: Mutex<Queue>,
 }
 
+/// Waiters that name a [`Claimant`] are served by fair shares, and others in order of arrival.
 #[derive(Debug, Default)]
 struct Queue {
     next_number: u64,
-    /// A ticket that is no longer here has been granted.
-    waiting: VecDeque<(Ticket, Waker)>,
+    /// By ticket number. A ticket that is no longer here has been granted.
+    waiting: BTreeMap<u64, (usize, Waker)>,
+    fair: FairOrder,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -39,6 +46,7 @@ impl Budget {
         let capacity = capacity.min(usize::MAX / BYTE);
         Arc::new(Self {
             capacity,
+            window: AtomicUsize::new(usize::MAX),
             state: AtomicUsize::new(capacity * BYTE),
             queue: Mutex::default(),
         })
@@ -52,10 +60,39 @@ impl Budget {
         self.capacity - self.state.load(Acquire) / BYTE
     }
 
+    pub fn window(&self) -> usize {
+        self.window.load(Relaxed).min(self.capacity)
+    }
+
+    pub fn set_window(&self, bytes: usize) {
+        // Under the lock, so that a waiter either sees the new window or is served here.
+        let mut queue = self.queue();
+        self.window.store(bytes, Relaxed);
+        self.serve(&mut queue);
+    }
+
+    pub fn has_waiters(&self) -> bool {
+        self.state.load(Acquire) & QUEUED != 0
+    }
+
+    /// How many have ever had to queue.
+    pub fn waits(&self) -> u64 {
+        self.queue().next_number
+    }
+
+    pub fn overtakes(&self) -> Overtakes {
+        self.queue().fair.overtakes.clone()
+    }
+
+    fn fits(&self, amount: usize, state: usize) -> bool {
+        let free = state / BYTE;
+        amount <= free && self.capacity - free < self.window.load(Relaxed)
+    }
+
     /// Fails while anyone waits, so that a newcomer cannot jump the queue.
     fn try_take(&self, amount: usize) -> bool {
         let take = |state: usize| {
-            (state & QUEUED == 0 && state / BYTE >= amount).then(|| state - amount * BYTE)
+            (state & QUEUED == 0 && self.fits(amount, state)).then(|| state - amount * BYTE)
         };
         self.state.fetch_update(AcqRel, Acquire, take).is_ok()
     }
@@ -66,26 +103,36 @@ impl Budget {
         }
     }
 
-    /// Returns no ticket if the bytes were granted at once.
-    fn enqueue(&self, amount: usize, waker: &Waker) -> Option<Ticket> {
+    fn enqueue(&self, amount: usize, claimant: Option<Claimant<'_>>, waker: &Waker) -> Ticket {
         let mut queue = self.queue();
-        let ticket = Ticket { number: queue.next_number, amount };
+        let number = queue.next_number;
         queue.next_number += 1;
-        queue.waiting.push_back((ticket, waker.clone()));
+        queue.waiting.insert(number, (amount, waker.clone()));
+        if let Some(claimant) = claimant {
+            queue.fair.add(number, amount, claimant);
+        }
         self.state.fetch_or(QUEUED, AcqRel);
         self.serve(&mut queue);
-        queue.position(ticket).map(|_| ticket)
+        Ticket { number, amount }
     }
 
     fn is_granted(&self, ticket: Ticket) -> bool {
-        self.queue().position(ticket).is_none()
+        !self.queue().waiting.contains_key(&ticket.number)
+    }
+
+    /// Grants a ticket out of order and past the window, if the capacity has room for it.
+    fn expedite(&self, ticket: Ticket) {
+        let mut queue = self.queue();
+        if ticket.amount <= self.state.load(Acquire) / BYTE && queue.remove(ticket) {
+            self.state.fetch_sub(ticket.amount * BYTE, AcqRel);
+            self.serve(&mut queue);
+        }
     }
 
     fn cancel(&self, ticket: Ticket) {
         let mut queue = self.queue();
-        match queue.position(ticket) {
-            Some(index) => drop(queue.waiting.remove(index)),
-            None => _ = self.state.fetch_add(ticket.amount * BYTE, AcqRel),
+        if !queue.remove(ticket) {
+            self.state.fetch_add(ticket.amount * BYTE, AcqRel);
         }
         self.serve(&mut queue);
     }
@@ -97,9 +144,9 @@ impl Budget {
     /// Grants what is free to the front of the queue, and wakes only those who got it.
     fn serve(&self, queue: &mut Queue) {
         // With the flag set only the holder of the lock takes bytes, so they stay free.
-        let fits = |next: &mut (Ticket, _)| next.0.amount <= self.state.load(Acquire) / BYTE;
-        while let Some((ticket, waker)) = queue.waiting.pop_front_if(fits) {
-            self.state.fetch_sub(ticket.amount * BYTE, AcqRel);
+        let fits = |amount| self.fits(amount, self.state.load(Acquire));
+        while let Some((amount, waker)) = queue.pop_if(fits) {
+            self.state.fetch_sub(amount * BYTE, AcqRel);
             waker.wake();
         }
         if queue.waiting.is_empty() {
@@ -109,12 +156,21 @@ impl Budget {
 }
 
 impl Queue {
-    fn position(&self, ticket: Ticket) -> Option<usize> {
-        self.waiting.binary_search_by_key(&ticket.number, |(waiting, _)| waiting.number).ok()
+    fn pop_if(&mut self, fits: impl Fn(usize) -> bool) -> Option<(usize, Waker)> {
+        let number = self.fair.first().or_else(|| self.waiting.keys().next().copied())?;
+        self.waiting.get(&number).filter(|&&(amount, _)| fits(amount))?;
+        self.fair.grant(number);
+        self.waiting.remove(&number)
+    }
+
+    /// Returns whether the ticket was still waiting.
+    fn remove(&mut self, ticket: Ticket) -> bool {
+        self.fair.cancel(ticket.number);
+        self.waiting.remove(&ticket.number).is_some()
     }
 }
 
-/// One task's share of a [`Budget`]. Dropping it returns the share and gives up its turn.
+/// One task's share of a [`Budget`]. Dropping it returns the share and leaves the queue.
 #[derive(Debug)]
 pub(crate) struct Account {
     budget: Arc<Budget>,
@@ -152,20 +208,42 @@ impl Account {
     /// Takes `amount`, which the budget must be able to hold, or queues for it.
     /// Once `waker` is woken, a call with the same amount succeeds.
     pub fn poll_take(&mut self, amount: usize, waker: &Waker) -> bool {
+        self.poll_take_as(None, amount, waker)
+    }
+
+    /// The same, in the place that fair shares give to `claimant`.
+    pub fn poll_take_as(
+        &mut self,
+        claimant: Option<Claimant<'_>>,
+        amount: usize,
+        waker: &Waker,
+    ) -> bool {
         if self.ticket.is_some_and(|ticket| ticket.amount != amount) {
             self.stop_waiting();
         }
         if self.ticket.is_none() && self.try_take(amount) {
             return true;
         }
-        self.ticket = match self.ticket {
-            None => self.budget.enqueue(amount, waker),
-            Some(ticket) => Some(ticket).filter(|&ticket| !self.budget.is_granted(ticket)),
-        };
-        if self.ticket.is_none() {
-            self.held += amount;
+        let ticket = self.ticket.unwrap_or_else(|| self.budget.enqueue(amount, claimant, waker));
+        self.ticket = Some(ticket);
+        self.collect(ticket)
+    }
+
+    /// Takes what it is queueing for ahead of the others and past the window, if capacity is left.
+    pub fn jump_queue(&mut self) -> bool {
+        self.ticket.is_some_and(|ticket| {
+            self.budget.expedite(ticket);
+            self.collect(ticket)
+        })
+    }
+
+    fn collect(&mut self, ticket: Ticket) -> bool {
+        let is_granted = self.budget.is_granted(ticket);
+        if is_granted {
+            self.held += ticket.amount;
+            self.ticket = None;
         }
-        self.ticket.is_none()
+        is_granted
     }
 
     pub fn is_waiting(&self) -> bool {

@@ -1,91 +1,213 @@
-//! One connection's leases on its broker's produce budget.
+//! One connection's leases on its broker's budgets.
 
 use std::sync::Arc;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
-use super::{Account, Budget, Stopwatch};
+use super::fair::Claimant;
+use super::sizing::BACKGROUND_DELAY;
+use super::{Account, Load, Priority, Stopwatch};
+use crate::metrics::Pause;
 
-/// No frame is charged more than this part of the budget, so a huge one cannot shut others out.
+/// No frame is charged more than this part of the ceiling, so a huge one cannot shut others out.
 const LARGEST_SHARE: usize = 8;
 /// How long leases may be held for a delay that is not the broker's slowness.
 const PATIENCE: Duration = Duration::from_secs(1);
 /// Otherwise a client that trickles every frame would hold its share nearly all the time.
 const PATIENCE_AFTER_LAPSE: Duration = Duration::from_millis(20);
+/// After this a request waits only for the ceiling. Five pipelined requests, each waiting this
+/// long, stay well inside the clients' default timeout of 30 s.
+const LONGEST_WAIT: Duration = Duration::from_secs(3);
+/// A background request waits about this many times the broker's queue delay at most.
+const BACKGROUND_FLOOR: u32 = 16;
+/// Quicker replies than this leave no queue that is worth measuring.
+const SLOW_REPLY: Duration = Duration::from_millis(8);
+
+/// A request that needs a lease.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Demand<'a> {
+    pub client: &'a str,
+    pub connection: u64,
+    pub priority: Priority,
+    pub bytes: usize,
+    /// Otherwise it is a background client's catch-up Fetch.
+    pub is_produce: bool,
+}
 
 /// Budget taken for one request. It is worth nothing once its connection's leases have lapsed.
 #[derive(Debug, Default)]
 pub(crate) struct Lease {
-    bytes: u32,
+    produce: u32,
+    background: u32,
     lapses_before: u32,
 }
 
 #[derive(Debug)]
-pub(crate) struct ProduceLeases {
-    account: Account,
+pub(crate) struct Leases {
+    load: Arc<Load>,
+    produce: Account,
+    background: Option<Box<Background>>,
+    /// When the request at the gate stops waiting for its fair turn.
+    overdue_at: Option<Instant>,
+    /// When the last lease came back, and so when the broker could begin on the next request.
+    last_return: Option<Instant>,
     idle: Stopwatch,
-    patience: Duration,
+    has_just_lapsed: bool,
     lapses: u32,
 }
 
-impl ProduceLeases {
-    pub fn new(budget: Arc<Budget>) -> Self {
+#[derive(Debug)]
+struct Background {
+    account: Account,
+    /// Taken for the request at the gate, which now waits for the produce budget.
+    reserved: usize,
+}
+
+impl Leases {
+    pub fn new(load: Arc<Load>) -> Self {
         Self {
-            account: Account::new(budget),
+            produce: Account::new(load.produce.budget.clone()),
+            background: None,
+            overdue_at: None,
+            last_return: None,
             idle: Stopwatch::default(),
-            patience: PATIENCE,
+            has_just_lapsed: false,
             lapses: 0,
+            load,
         }
     }
 
-    /// Takes a lease for a frame of `size` bytes. With a waker, queues if there is no room.
-    pub fn take(&mut self, size: usize, waker: Option<&Waker>) -> Option<Lease> {
-        let bytes = size.min(self.account.budget().capacity().div_ceil(LARGEST_SHARE));
-        let taken = match waker {
-            Some(waker) => self.account.poll_take(bytes, waker),
-            None => self.account.try_take(bytes),
+    /// Takes a lease, or says what it must wait for. It joins the queue only if given a waker.
+    pub fn take(
+        &mut self,
+        demand: Demand<'_>,
+        waker: Option<&Waker>,
+        now: Instant,
+    ) -> Result<Lease, Pause> {
+        let Demand { client, connection, priority, .. } = demand;
+        let claimant = Claimant { client, connection, weight: priority.weight() };
+        let bytes = demand.bytes.min(self.produce.budget().capacity().div_ceil(LARGEST_SHARE));
+        let (load, overdue_at) = (&self.load, &mut self.overdue_at);
+        let mut take = |account: &mut Account| {
+            let Some(waker) = waker else { return account.try_take(bytes) };
+            account.poll_take_as(Some(claimant), bytes, waker)
+                || (now >= *overdue_at.get_or_insert_with(|| now + longest_wait(demand, load))
+                    && account.jump_queue())
         };
-        taken.then_some(Lease { bytes: bytes as u32, lapses_before: self.lapses })
+
+        if priority == Priority::Background {
+            load.note_pressure();
+            let background = self.background.get_or_insert_with(|| {
+                let account = Account::new(load.background.budget.clone());
+                Box::new(Background { account, reserved: 0 })
+            });
+            if background.reserved == 0 && !take(&mut background.account) {
+                return Err(Pause::Background);
+            }
+            background.reserved = bytes;
+        } else if let Some(background) = &mut self.background {
+            // A reload has promoted the client while it waited.
+            background.account.stop_waiting();
+        }
+        if demand.is_produce && !take(&mut self.produce) {
+            return Err(Pause::ProduceBudget);
+        }
+        self.overdue_at = None;
+        let background = self.background.as_mut().map_or(0, |it| std::mem::take(&mut it.reserved));
+        let produce = if demand.is_produce { bytes as u32 } else { 0 };
+        Ok(Lease { produce, background: background as u32, lapses_before: self.lapses })
     }
 
+    /// Leaves the queues, and gives back what was taken for the request at the gate.
     pub fn stop_waiting(&mut self) {
-        self.account.stop_waiting();
+        self.overdue_at = None;
+        self.produce.stop_waiting();
+        if let Some(Background { account, reserved }) = self.background.as_deref_mut() {
+            account.stop_waiting();
+            account.give(std::mem::take(reserved));
+        }
     }
 
     /// Adds `lease` to `total`, so that both can be returned as one.
     pub fn merge(&self, total: &mut Lease, lease: Lease) {
-        let bytes = self.worth(total).saturating_add(self.worth(&lease));
-        *total = Lease { bytes, lapses_before: self.lapses };
+        let (first, second) = (self.worth(total), self.worth(&lease));
+        *total = Lease {
+            produce: first.0.saturating_add(second.0),
+            background: first.1.saturating_add(second.1),
+            lapses_before: self.lapses,
+        };
+    }
+
+    /// Returns the lease of a request that the broker has dealt with.
+    pub fn complete(&mut self, lease: Lease, sent: Instant, now: Instant) {
+        let (produce, background) = self.worth(&lease);
+        if (produce, background) == (0, 0) {
+            return;
+        }
+        let at_front = now - self.last_return.replace(now).map_or(sent, |last| last.max(sent));
+        let load = &*self.load;
+        for (metered, bytes) in [(&load.produce, produce), (&load.background, background)] {
+            if bytes > 0 {
+                load.note_return(metered, bytes as usize, now - sent, at_front);
+            }
+        }
+        // A broker takes one request at a time from a connection, so one alone makes no queue.
+        if at_front >= SLOW_REPLY
+            && load.is_adaptive
+            && self.produce.budget().used() > self.produce.held()
+        {
+            load.note_pressure();
+        }
+        self.give_back(lease);
     }
 
     pub fn give_back(&mut self, lease: Lease) {
-        let bytes = self.worth(&lease);
-        if bytes > 0 {
-            self.account.give(bytes as usize);
+        let (produce, background) = self.worth(&lease);
+        if (produce, background) != (0, 0) {
+            self.produce.give(produce as usize);
+            self.background.iter_mut().for_each(|it| it.account.give(background as usize));
             self.idle.reset();
-            self.patience = PATIENCE;
+            self.has_just_lapsed = false;
         }
     }
 
-    fn worth(&self, lease: &Lease) -> u32 {
-        if lease.lapses_before == self.lapses { lease.bytes } else { 0 }
+    fn worth(&self, lease: &Lease) -> (u32, u32) {
+        if lease.lapses_before == self.lapses { (lease.produce, lease.background) } else { (0, 0) }
+    }
+
+    fn background_in_flight(&self) -> usize {
+        self.background.as_ref().map_or(0, |it| it.account.held() - it.reserved)
     }
 
     /// Returns every lease now, though its request stays in flight.
     pub fn lapse(&mut self) {
-        self.account.give_all();
+        let background = self.background_in_flight();
+        self.background.iter_mut().for_each(|it| it.account.give(background));
+        self.produce.give_all();
         self.idle.reset();
-        self.patience = PATIENCE_AFTER_LAPSE;
+        self.has_just_lapsed = true;
         self.lapses = self.lapses.wrapping_add(1);
     }
 
-    /// Notes whether the leases are held up by something other than a slow broker.
-    /// Returns when they will lapse if that goes on.
+    /// Notes whether the leases are held up by something other than a slow broker. Returns when
+    /// they will lapse if that goes on, or when the request at the gate is overdue if that is sooner.
     pub fn watch(&mut self, held_up: bool, now: Instant) -> Option<Instant> {
-        self.idle.run_if(held_up && self.account.held() > 0, now);
-        if self.idle.elapsed(now) >= self.patience {
+        let patience = if self.has_just_lapsed { PATIENCE_AFTER_LAPSE } else { PATIENCE };
+        self.idle.run_if(held_up && self.produce.held() + self.background_in_flight() > 0, now);
+        if self.idle.elapsed(now) >= patience {
             self.lapse();
         }
-        self.idle.reaches(self.patience)
+        let overdue_at = self.overdue_at.filter(|&time| time > now);
+        self.idle.reaches(patience).into_iter().chain(overdue_at).min()
     }
+}
+
+fn longest_wait(demand: Demand<'_>, load: &Load) -> Duration {
+    if demand.priority != Priority::Background {
+        return LONGEST_WAIT;
+    }
+    // From 0.5 to 1.5 by connection, or all that began to wait together would go in one burst.
+    let spread = 0.5 + f64::from(demand.connection.wrapping_mul(157) as u8) / 256.0;
+    let delay = load.queue_delay().unwrap_or_default().max(BACKGROUND_DELAY);
+    (delay * BACKGROUND_FLOOR).min(LONGEST_WAIT * 2 / 3).mul_f64(spread)
 }

@@ -3,6 +3,7 @@
 use std::num::NonZeroU64;
 use std::sync::Arc;
 
+use crate::pattern::ClientRule;
 use crate::setting::Reloads;
 use crate::units;
 
@@ -29,13 +30,8 @@ pub(crate) struct LimitSettings {
     pub read_only: bool,
 }
 
-#[derive(Clone, Debug)]
-struct Rule {
-    /// `*` stands for any text.
-    pattern: String,
-    /// `None` exempts the client from a wider rule.
-    limit: Option<NonZeroU64>,
-}
+/// `None` exempts the client from a wider rule.
+type Rule = ClientRule<Option<NonZeroU64>>;
 
 /// One client's limits. Rates are in bytes a second.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -61,26 +57,8 @@ impl LimitSettings {
     }
 }
 
-/// The most specific rule wins, and the strictest of equals: a TOML table has no order.
 fn limit(rules: &[Rule], client_id: &str) -> Option<NonZeroU64> {
-    let rank = |rule: &&Rule| {
-        let literal = rule.pattern.bytes().filter(|&byte| byte != b'*').count();
-        let strictness = rule.limit.map(std::cmp::Reverse);
-        (!rule.pattern.contains('*'), literal, strictness)
-    };
-    rules.iter().filter(|rule| matches(&rule.pattern, client_id)).max_by_key(rank)?.limit
-}
-
-fn matches(pattern: &str, text: &str) -> bool {
-    let Some((start, rest)) = pattern.split_once('*') else { return pattern == text };
-    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = text.strip_prefix(start).and_then(|text| text.strip_suffix(end));
-    let find_each = |text| middle.split('*').try_fold(text, after);
-    between.and_then(find_each).is_some()
-}
-
-fn after<'a>(text: &'a str, piece: &str) -> Option<&'a str> {
-    Some(text.split_once(piece)?.1)
+    ClientRule::best(rules, client_id, |limit| limit.map(std::cmp::Reverse))?
 }
 
 fn rate_rule(text: &str) -> Result<Rule, String> {
@@ -98,29 +76,18 @@ fn count_rule(text: &str) -> Result<Rule, String> {
     rule(text, |count| count.parse().map_err(|_| "write PATTERN=N, such as batch-*=20"))
 }
 
-/// A limit with no pattern is for every client.
 fn rule(text: &str, parse: fn(&str) -> Result<u64, &'static str>) -> Result<Rule, String> {
-    let (pattern, limit) = text.rsplit_once('=').unwrap_or(("*", text));
-    let limit = match limit.trim() {
-        word if word.eq_ignore_ascii_case("unlimited") => None,
-        number => Some(NonZeroU64::new(parse(number)?).ok_or("use at least 1, or `unlimited`")?),
-    };
-    Ok(Rule { pattern: pattern.trim().to_owned(), limit })
+    ClientRule::parse(text, |limit| match limit {
+        word if word.eq_ignore_ascii_case("unlimited") => Ok(None),
+        number => {
+            Ok(Some(NonZeroU64::new(parse(number)?).ok_or("use at least 1, or `unlimited`")?))
+        }
+    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_star_stands_for_any_text() {
-        for (pattern, text) in [("*", ""), ("a*", "a"), ("*-1", "x-1"), ("a*b*c*d", "a-cb-c-d")] {
-            assert!(matches(pattern, text), "{pattern} {text}");
-        }
-        for (pattern, text) in [("a", "ab"), ("a*a", "a"), ("a*b*c*d", "a-c-b-d"), ("", "a")] {
-            assert!(!matches(pattern, text), "{pattern} {text}");
-        }
-    }
 
     #[test]
     fn the_most_specific_rule_wins_in_any_order() {
@@ -136,7 +103,7 @@ mod tests {
 
     #[test]
     fn a_rate_that_lacks_its_unit_is_refused() {
-        assert_eq!(rate_rule("a=b = 5 MiB/s").unwrap().limit, NonZeroU64::new(5 << 20));
+        assert_eq!(rate_rule("a=b = 5 MiB/s").unwrap().value, NonZeroU64::new(5 << 20));
         assert!(rate_rule("batch=5").unwrap_err().contains("with its unit"));
         assert!(rate_rule("batch").unwrap_err().contains("PATTERN=RATE"));
         assert!(count_rule("batch=0").unwrap_err().contains("at least 1"));

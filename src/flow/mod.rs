@@ -2,13 +2,19 @@
 
 mod allowance;
 mod budget;
+mod fair;
 mod gate;
 mod leases;
 mod limits;
+mod load;
 mod memory;
+mod priority;
 mod rate;
 mod settings;
+mod sizing;
 mod stopwatch;
+#[cfg(test)]
+mod tests;
 mod watermark;
 
 /// The budget's primitives, which its model check swaps for loom's.
@@ -20,9 +26,12 @@ mod sync {
 pub(crate) use allowance::{Allowances, Member};
 pub(crate) use budget::{Account, Budget};
 pub(crate) use gate::Gate;
-pub(crate) use leases::{Lease, ProduceLeases};
+pub(crate) use leases::{Demand, Lease, Leases};
 pub(crate) use limits::{LimitSettings, Quota};
+pub(crate) use load::{BudgetSize, Load};
 pub(crate) use memory::{Headroom, Memory};
+pub(crate) use priority::{Priority, PrioritySettings};
 pub(crate) use settings::FlowSettings;
+pub(crate) use sizing::Pacer;
 pub(crate) use stopwatch::Stopwatch;
 pub(crate) use watermark::{Marks, Watermark};

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use super::Marks;
+use super::{BudgetSize, Marks, PrioritySettings};
 use crate::setting::Reloads;
 use crate::units;
 
@@ -28,9 +28,17 @@ pub(crate) struct FlowSettings {
     #[arg(long, value_name = "SIZE", value_parser = units::size, add = Reloads)]
     in_flight_bytes_low: Option<usize>,
 
-    /// Unanswered Produce bytes allowed per broker, over all connections
+    /// The most unanswered Produce bytes per broker, over all connections
     #[arg(long, value_name = "SIZE", default_value = "64MiB", value_parser = units::size)]
-    pub broker_produce_bytes: usize,
+    broker_produce_bytes: usize,
+
+    /// Shrink each broker's produce budget to just enough that the broker never idles, so that a
+    /// flood queues in weir, where others can pass it. `false` fixes it at --broker-produce-bytes
+    #[arg(long, default_value = "true")]
+    adaptive_budget: bool,
+
+    #[command(flatten)]
+    pub priorities: PrioritySettings,
 
     /// Memory for all of weir's buffers
     #[arg(long, value_name = "SIZE", default_value = "64MiB", value_parser = units::size)]
@@ -46,6 +54,10 @@ pub(crate) struct FlowSettings {
 }
 
 impl FlowSettings {
+    pub fn produce_budget(&self) -> BudgetSize {
+        BudgetSize { ceiling: self.broker_produce_bytes, is_adaptive: self.adaptive_budget }
+    }
+
     pub fn request_marks(&self) -> Marks {
         marks(self.in_flight_requests_high, self.in_flight_requests_low)
     }

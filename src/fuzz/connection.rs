@@ -20,7 +20,7 @@ const MOST_MOVES: usize = 200;
 static FLAGS: LazyLock<[Flags; 6]> = LazyLock::new(|| {
     [
         "",
-        "--in-flight-requests-high 2 --in-flight-bytes-high 90 --broker-produce-bytes 64",
+        "--in-flight-requests-high 2 --in-flight-bytes-high 90 --broker-produce-bytes 64 --priority background",
         "--buffer-memory 64KiB --max-request-size 10KiB --request-deadline 5s",
         "--fetch-tuning wait,order,sessions --fetch-session-partitions 1",
         "--read-only --buffer-memory 64KiB --in-flight-requests-high 3",
@@ -49,7 +49,10 @@ pub fn connection(input: &[u8]) {
     }
 
     drop(play);
-    assert_eq!((shared.memory.used(), shared.cluster.seeds()[0].produce_budget.used()), (0, 0));
+    assert_eq!(
+        (shared.memory.used(), shared.cluster.seeds()[0].load.produce.budget.used()),
+        (0, 0)
+    );
     for reason in Pause::ALL {
         assert_eq!(shared.metrics.pauses(reason).totals(std::time::Instant::now()).paused_now, 0);
     }
@@ -170,8 +173,12 @@ impl Play {
     /// Takes what is left of one budget, or gives everything back.
     fn compete(&mut self, which: usize) {
         let (memory, broker) = (&self.link.session.shared().memory, self.link.session.broker());
-        let budgets =
-            [&broker.produce_budget, &memory.held_requests, &memory.held_replies, &memory.optional];
+        let budgets = [
+            &broker.load.produce.budget,
+            &memory.held_requests,
+            &memory.held_replies,
+            &memory.optional,
+        ];
         let Some(&budget) = budgets.get(which) else { return self.rivals.clear() };
         let mut rival = Account::new(budget.clone());
         rival.try_take(budget.capacity() - budget.used());

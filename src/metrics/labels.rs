@@ -26,6 +26,8 @@ labels! {
         RequestsInFlight = "requests_in_flight",
         BytesInFlight = "bytes_in_flight",
         ProduceBudget = "produce_budget",
+        /// The client is `background`, and its broker has no capacity to spare.
+        Background = "background",
         Memory = "memory",
         BrokerNotReading = "broker_not_reading",
         ClientNotReading = "client_not_reading",

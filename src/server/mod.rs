@@ -6,6 +6,7 @@ mod descriptors;
 mod discovery;
 mod drain;
 mod listen;
+mod pacing;
 mod reload;
 mod report;
 mod route;
@@ -70,7 +71,7 @@ impl Server {
 
         let (advertise, pinned_id) = (cluster.advertise(listen)?, cluster.cluster_id.as_deref());
         let cluster =
-            Cluster::new(seeds.clone(), ports, advertise, pinned_id, flow.broker_produce_bytes);
+            Cluster::new(seeds.clone(), ports, advertise, pinned_id, flow.produce_budget());
         let shared = Shared::new(cluster, Memory::new(flow.buffer_memory), rules);
 
         let (expiries, mut watcher) = (&shared.metrics.certificates, Watcher::default());
@@ -125,6 +126,7 @@ impl Server {
         }
         tokio::select! {
             never = server.discover() => match never {},
+            never = server.pace_brokers() => match never {},
             never = reloader.follow(&server.shared) => match never {},
             () = server.serve_until_drained(&mut signals) => {}
         }

@@ -34,7 +34,7 @@ impl Flags {
     }
 
     pub fn shared(&self, advertised_host: &str) -> Arc<Shared> {
-        let cluster = Cluster::for_tests(advertised_host, self.flow.broker_produce_bytes);
+        let cluster = Cluster::for_tests(advertised_host, self.flow.produce_budget().ceiling);
         Shared::new(cluster, Memory::new(self.flow.buffer_memory), self.rules())
     }
 }

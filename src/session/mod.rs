@@ -17,6 +17,7 @@ mod reply_topic;
 mod requests;
 mod screening;
 mod shared;
+mod shares;
 mod stand_in;
 #[cfg(test)]
 mod tests;
@@ -31,7 +32,7 @@ pub(crate) use pass::{Pass, Stop};
 pub(crate) use shared::{Rules, Shared};
 
 use crate::cluster::{Broker, Entrance};
-use crate::flow::{Gate, ProduceLeases};
+use crate::flow::{Gate, Leases, Priority};
 use crate::metrics::{Pause, Registration, Side, Traffic};
 use fetching::Fetching;
 use in_flight::InFlight;
@@ -62,7 +63,8 @@ pub(crate) struct Session {
     requests: Requests,
     replies: Replies,
     in_flight: InFlight,
-    leases: ProduceLeases,
+    leases: Leases,
+    priority: Priority,
     login: Login,
     limited: Option<Box<Limited>>,
     refusal: Option<Box<Refusal>>,
@@ -89,7 +91,8 @@ impl Session {
             requests: Requests::new(&shared.memory),
             replies: Replies::new(&shared.memory, &broker),
             in_flight: InFlight::default(),
-            leases: ProduceLeases::new(broker.produce_budget.clone()),
+            leases: Leases::new(broker.load.clone()),
+            priority: Priority::Normal,
             login: Login::default(),
             limited: None,
             refusal: None,
@@ -172,7 +175,7 @@ impl Session {
         };
         self.set_pause(from, reason, waiting, now);
         if from == Side::Client && !waiting {
-            self.return_written_leases();
+            self.return_written_leases(now);
         }
     }
 

@@ -28,6 +28,8 @@ pub(super) struct Replies {
     walk: Option<Walk>,
     topic: ReplyTopic,
     has_partial_head: bool,
+    /// The best guess at the size of the next Fetch reply.
+    pub last_fetch_size: u32,
     pub hold: Hold,
     /// How long the broker has sent nothing, inside this reply.
     pub waited: Stopwatch,
@@ -59,6 +61,7 @@ impl Replies {
             walk: None,
             topic: ReplyTopic::default(),
             has_partial_head: false,
+            last_fetch_size: 0,
             hold,
             waited: Stopwatch::default(),
         }
@@ -160,6 +163,9 @@ impl Session {
             Err(error) => self.await_piece(api, error, size, pass, turn)?,
         };
         if step == Step::Done && was_awaited {
+            if api == Api::FETCH {
+                self.replies.last_fetch_size = size as u32;
+            }
             self.charge_reply(api, size, turn.now);
             self.complete_request(turn.now);
         }
@@ -362,7 +368,10 @@ impl Session {
     fn complete_request(&mut self, now: Instant) {
         let Some(request) = self.in_flight.pop_oldest(&self.rules) else { return };
         self.broker.metrics.latency(request.api.slot()).at_broker.observe(now - request.sent);
-        self.leases.give_back(request.lease);
+        if matches!(request.answer, Answer::FromBroker) {
+            self.broker.load.note_reply(now - request.sent);
+        }
+        self.leases.complete(request.lease, request.sent, now);
         self.note_reply_begun(request.api);
         self.leave_if_rerouted(now);
         self.update_client_gate(now);

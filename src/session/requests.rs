@@ -13,8 +13,14 @@ use crate::metrics::{Pause, Side, printable};
 use crate::wire::{Api, ReadError, RequestHead};
 
 /// Reasons that belong to the next request, and lift when it is tried again.
-const TRIED_AGAIN: [Pause; 5] =
-    [Pause::Memory, Pause::Login, Pause::RateLimit, Pause::ConnectionLimit, Pause::ProduceBudget];
+const TRIED_AGAIN: [Pause; 6] = [
+    Pause::Background,
+    Pause::Memory,
+    Pause::Login,
+    Pause::RateLimit,
+    Pause::ConnectionLimit,
+    Pause::ProduceBudget,
+];
 
 #[derive(Debug)]
 pub(super) struct Requests {
@@ -111,7 +117,7 @@ impl Session {
             for reason in TRIED_AGAIN {
                 self.set_pause(Side::Client, reason, step == Step::Wait(reason), turn.now);
             }
-            if step != Step::Wait(Pause::ProduceBudget) {
+            if !matches!(step, Step::Wait(Pause::ProduceBudget | Pause::Background)) {
                 self.leases.stop_waiting();
             }
             match step {
@@ -144,9 +150,9 @@ impl Session {
         }
     }
 
-    pub(super) fn return_written_leases(&mut self) {
+    pub(super) fn return_written_leases(&mut self, now: Instant) {
         if !(self.requests.has_begun() && self.requests.is_unacknowledged()) {
-            self.leases.give_back(std::mem::take(&mut self.requests.until_written));
+            self.leases.complete(std::mem::take(&mut self.requests.until_written), now, now);
         }
     }
 
@@ -215,14 +221,11 @@ impl Session {
         }
 
         let mut lease = Lease::default();
-        if head.api == Api::PRODUCE && !matches!(answer, Some(Answer::Local(_))) {
-            // Output that may get stuck goes first: a turn must not come while it cannot be used.
-            let waker = pass.output().is_empty().then_some(turn.waker);
-            match self.leases.take(size, waker) {
-                Some(taken) => lease = taken,
-                None if waker.is_some() => return Ok(Step::Wait(Pause::ProduceBudget)),
-                None => return Ok(Step::Again),
-            }
+        if !matches!(answer, Some(Answer::Local(_))) {
+            lease = match self.take_lease(head.api, size, pass, turn) {
+                Ok(lease) => lease,
+                Err(step) => return Ok(step),
+            };
         }
         let mut tuned = None;
         if head.api == Api::FETCH && matches!(answer, Some(Answer::FromBroker)) {
@@ -239,6 +242,7 @@ impl Session {
         if self.client_traffic.is_none() {
             let id = self.seen.client_id.get_or_init(|| printable(head.client_id));
             self.client_traffic = Some(self.shared.metrics.client(id));
+            self.follow_priority();
         }
         if head.api == Api::API_VERSIONS && (3..=5).contains(&head.version) {
             let mut body = head.body.clone();

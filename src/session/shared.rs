@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::cluster::Cluster;
 use crate::fetch::FetchSettings;
-use crate::flow::{Allowances, FlowSettings, LimitSettings, Marks, Memory};
+use crate::flow::{Allowances, FlowSettings, LimitSettings, Marks, Memory, PrioritySettings};
 use crate::metrics::{Metrics, lock};
 use crate::wire::Api;
 
@@ -20,6 +20,7 @@ pub(crate) struct Rules {
     pub request_deadline: Duration,
     pub advertise_unknown_apis: bool,
     pub limits: Option<Arc<LimitSettings>>,
+    pub priorities: PrioritySettings,
     pub read_only: bool,
     pub fetch: FetchSettings,
     /// Every connection is to close between requests.
@@ -40,6 +41,7 @@ impl Rules {
             request_deadline: flow.request_deadline,
             advertise_unknown_apis,
             limits: limits.by_client(),
+            priorities: flow.priorities.clone(),
             read_only: limits.read_only,
             fetch: fetch.clone(),
             shutting_down: false,

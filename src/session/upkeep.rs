@@ -11,6 +11,7 @@ impl Session {
             (self.rules_generation, self.rules) = self.shared.rules();
             self.in_flight.apply(&self.rules);
             self.follow_limits(now);
+            self.follow_priority();
             self.update_client_gate(now);
         }
         self.leave_if_rerouted(now);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
-use crate::admin::status::{Broker, Connection, Status};
+use crate::admin::status::{Broker, Connection, HeldBack, Status};
 use crate::metrics::Pause;
 
 /// Periods that a sparkline remembers.
@@ -40,6 +40,8 @@ pub(super) struct BrokerActivity {
     /// The mean over the period's prompt replies.
     pub reply_seconds: Option<f64>,
     pub throttled_seconds: f64,
+    /// New in this period.
+    pub held_back: Vec<HeldBack>,
     /// New in this period.
     pub errors: BTreeMap<String, u64>,
 }
@@ -158,6 +160,7 @@ impl BrokerActivity {
         });
         Self {
             reply_seconds: (replies > 0).then(|| reply_seconds / replies as f64),
+            held_back: newly_held_back(&now.held_back, &before.held_back),
             throttled_seconds: now.throttled_seconds - before.throttled_seconds,
             errors: new_errors.collect(),
             now,
@@ -169,6 +172,17 @@ impl BrokerActivity {
             .id
             .map_or_else(|| format!("seed {}", self.now.address), |id| format!("broker {id}"))
     }
+}
+
+fn newly_held_back(now: &[HeldBack], before: &[HeldBack]) -> Vec<HeldBack> {
+    let new = now.iter().map(|pair| {
+        let earlier = before.iter().find(|earlier| {
+            (&earlier.client_id, &earlier.for_client_id) == (&pair.client_id, &pair.for_client_id)
+        });
+        let times = pair.times.saturating_sub(earlier.map_or(0, |earlier| earlier.times));
+        HeldBack { times, ..pair.clone() }
+    });
+    new.filter(|pair| pair.times > 0).collect()
 }
 
 fn rate(now: u64, before: u64, seconds: f64) -> f64 {

@@ -111,6 +111,9 @@ fn of_client(
         );
         found.push((Culprit::Application, text));
     }
+    if any(|connection| connection.paused >= OFTEN) {
+        found.extend(gives_way(client, connections, activity).map(|text| (Culprit::Limit, text)));
+    }
     if any(|connection| connection.is_paused_by(&[Pause::RateLimit])) {
         let rate = byte_rate(sent.max(received));
         found.push((Culprit::Limit, format!("{client} is held to its rate limit, at {rate}")));
@@ -119,6 +122,28 @@ fn of_client(
         found.push((Culprit::Limit, format!("{client} is over its connection limit")));
     }
     found
+}
+
+/// To whom fair shares or its priority make a client give way, at each broker.
+fn gives_way(
+    client: &str,
+    connections: &[&ConnectionActivity],
+    activity: &Activity,
+) -> impl Iterator<Item = String> {
+    activity.brokers.iter().filter_map(move |broker| {
+        let name = broker.name();
+        let mut own = connections.iter().filter(|c| c.now.broker == broker.now.id);
+        if own.any(|connection| connection.is_paused_by(&[Pause::Background])) {
+            let queue = time(broker.now.queue_delay_seconds?);
+            return Some(format!(
+                "{client} is background, and yields to {name}'s queue of {queue}"
+            ));
+        }
+        let passed = broker.held_back.iter().filter(|pair| pair.client_id == client);
+        let others: Vec<_> = passed.map(|pair| pair.for_client_id.as_str()).collect();
+        (!others.is_empty())
+            .then(|| format!("{client} is held back at {name} for {}", others.join(", ")))
+    })
 }
 
 fn of_weir(activity: &Activity) -> impl Iterator<Item = String> {

@@ -128,9 +128,11 @@ fn brokers(activity: &Activity, frame: Frame) -> Vec<Line> {
         figure("REQ/S", 0, |row: &Row<'_>| Tone::Plain.of(count(row.requests))),
         figure("REPLY", 0, |row: &Row<'_>| wait(row.broker.reply_seconds)),
         figure("OLDEST", 0, |row: &Row<'_>| wait(row.oldest)),
+        figure("QUEUE", 1, |row: &Row<'_>| wait(row.broker.now.queue_delay_seconds)),
         word("PRODUCE BUDGET", 0, |row: &Row<'_>| {
             let Share { used_bytes, limit_bytes } = row.broker.now.produce_budget;
-            level(used_bytes, limit_bytes, size(used_bytes), frame)
+            let budget = row.broker.now.produce_budget_size_bytes.unwrap_or(limit_bytes);
+            level(used_bytes, budget, format!("{} of {}", size(used_bytes), size(budget)), frame)
         }),
     ];
     table(&columns, &rows, frame.width)

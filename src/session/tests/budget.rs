@@ -12,7 +12,7 @@ fn links<const N: usize>() -> [Link; N] {
 }
 
 fn leased(link: &Link) -> usize {
-    link.session.broker().produce_budget.used()
+    link.session.broker().load.produce.budget.used()
 }
 
 #[test]

@@ -74,7 +74,7 @@ fn play(flags: &str, exchanges: &[Exchange], sizes: &[usize]) -> [Vec<u8>; 2] {
     }
     assert!(link.session.is_idle());
     assert_eq!(link.session.shared().memory.used(), 0);
-    assert_eq!(link.session.broker().produce_budget.used(), 0);
+    assert_eq!(link.session.broker().load.produce.budget.used(), 0);
     [Side::Client, Side::Broker].map(|side| link.bytes_from(side).to_vec())
 }
 
