@@ -196,6 +196,7 @@ fn longest_waits(open: &Connections) -> BTreeMap<i32, f64> {
     for connection in open {
         if let (Some(&id), Some((slot, sent))) = (connection.broker.get(), connection.oldest())
             && !Api::in_slot(slot).may_park()
+            && !connection.is_throttled(Instant::now())
             && !connection.pauses().any(|why| why == Pause::ClientNotReading)
         {
             let longest = waits.entry(id).or_default();

@@ -10,7 +10,7 @@ use super::consumers::Lags;
 use super::process::Usage;
 use super::status::{self, Awaited, ErrorCount, HeldBack, Share, Status, Watermarks};
 use crate::cluster::{Broker, Cluster};
-use crate::metrics::{ConnectionMetrics, Pause};
+use crate::metrics::{ConnectionMetrics, ErrorKey, Pause};
 use crate::session::Rules;
 use crate::wire::{Api, ErrorCode};
 
@@ -26,6 +26,11 @@ impl Admin {
         };
         let connections = self.connections();
         let lags = Lags::of(&connections);
+        let closed = shared.metrics.departures.get().into_iter().map(|departed| {
+            let client_id = departed.client_id.map(Into::into);
+            let errors = describe_errors(departed.errors);
+            status::ClosedConnection { id: departed.id, client_id, errors }
+        });
         Status {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             uptime_seconds: (now - self.started).as_secs_f64(),
@@ -43,6 +48,7 @@ impl Admin {
                 bytes_high: rules.byte_marks.high as u64,
                 bytes_low: rules.byte_marks.low as u64,
             },
+            closed_connections: closed.collect(),
             bytes_to_brokers: shared.metrics.traffic.to_broker.get(),
             bytes_to_clients: shared.metrics.traffic.to_client.get(),
             brokers: brokers(&shared.cluster)
@@ -87,7 +93,9 @@ fn describe_broker(broker: &Broker, cluster: &Cluster) -> status::Broker {
         Some(_) => "unreachable",
         None => "up",
     };
-    let prompt = broker.metrics.latencies().filter(|&(slot, _)| !Api::in_slot(slot).may_park());
+    // A broker delays its answer to a wrong password on purpose.
+    let is_prompt = |api: Api| !api.may_park() && api != Api::SASL_AUTHENTICATE;
+    let prompt = broker.metrics.latencies().filter(|&(slot, _)| is_prompt(Api::in_slot(slot)));
     let prompt: Vec<_> = prompt.map(|(_, latency)| &latency.at_broker).collect();
     let mut errors = BTreeMap::new();
     for ((_api, code), count) in broker.metrics.errors() {
@@ -124,14 +132,12 @@ fn describe_connection(
 ) -> status::Connection {
     let label = |reason: Pause| reason.label().to_owned();
     let seconds_since = |then| now.saturating_duration_since(then).as_secs_f64();
-    let errors = connection.errors.get().into_iter();
-    let errors =
-        errors.map(|((code, topic), count)| ErrorCount { error: error_name(code), topic, count });
     status::Connection {
         id: connection.id,
         peer: connection.peer.to_string(),
         port: connection.port,
         broker: connection.broker.get().copied(),
+        seed: connection.seed.get().map(ToString::to_string),
         client_id: connection.client_id.get().map(ToString::to_string),
         software: connection.software.get().map(ToString::to_string),
         priority: connection.client_id.get().map(|id| rules.priorities.of(id).label().to_owned()),
@@ -152,8 +158,20 @@ fn describe_connection(
         lag: lags.of_connection(connection),
         catching_up: connection.is_catching_up.load(Relaxed),
         throttled_seconds: connection.throttled_millis.get() as f64 / 1000.0,
-        errors: errors.collect(),
+        throttled: connection.is_throttled(now),
+        fetch_wait_seconds: connection.fetch_wait_millis.get() as f64 / 1000.0,
+        errors: describe_errors(connection.errors.get()),
     }
+}
+
+fn describe_errors(errors: BTreeMap<ErrorKey, u64>) -> Vec<ErrorCount> {
+    let describe = |((slot, code, topic), count)| ErrorCount {
+        api: Api::slot_name(slot).to_owned(),
+        error: error_name(code),
+        topic,
+        count,
+    };
+    errors.into_iter().map(describe).collect()
 }
 
 fn share(used: usize, limit: usize) -> Share {

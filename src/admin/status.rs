@@ -26,6 +26,8 @@ pub(crate) struct Status {
     pub bytes_to_clients: u64,
     pub brokers: Vec<Broker>,
     pub connections: Vec<Connection>,
+    /// The latest connections that were sent errors and have closed.
+    pub closed_connections: Vec<ClosedConnection>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
@@ -77,6 +79,8 @@ pub(crate) struct Connection {
     pub peer: String,
     pub port: u16,
     pub broker: Option<i32>,
+    /// The address that it goes to, if that is a seed which is not known as a broker.
+    pub seed: Option<String>,
     pub client_id: Option<String>,
     pub software: Option<String>,
     /// `high`, `normal` or `background`.
@@ -97,6 +101,18 @@ pub(crate) struct Connection {
     pub catching_up: bool,
     /// How long the broker has told it to hold back, for exceeding a quota.
     pub throttled_seconds: f64,
+    /// Whether the broker is holding it back now.
+    pub throttled: bool,
+    /// The max wait of its latest fetch.
+    pub fetch_wait_seconds: f64,
+    pub errors: Vec<ErrorCount>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub(crate) struct ClosedConnection {
+    pub id: u64,
+    pub client_id: Option<String>,
     pub errors: Vec<ErrorCount>,
 }
 
@@ -104,6 +120,7 @@ pub(crate) struct Connection {
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub(crate) struct ErrorCount {
+    pub api: String,
     pub error: String,
     /// `None` for an error on a whole reply, and once the connection has many different counts.
     pub topic: Option<String>,

@@ -143,7 +143,7 @@ impl Table {
     ) -> Option<()> {
         (self.version, self.reads_committed) = (request.version, request.terms.reads_committed());
         self.message += 1;
-        self.connection.note_fetch(now);
+        self.connection.note_fetch(request.terms.max_wait_millis, now);
         let Changes { asked, changed, dropped, splits_topics } = &mut self.changes;
         [asked, changed, dropped].into_iter().for_each(Vec::clear);
         *splits_topics = false;

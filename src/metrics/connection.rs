@@ -23,6 +23,8 @@ pub(crate) struct ConnectionMetrics {
     pub waker: Waker,
     /// Unset for a seed that is not known as a broker.
     pub broker: OnceLock<i32>,
+    /// The address of that seed.
+    pub seed: OnceLock<Box<str>>,
     pub client_id: OnceLock<Box<str>>,
     pub software: OnceLock<Box<str>>,
     pub requests: Figure,
@@ -35,8 +37,12 @@ pub(crate) struct ConnectionMetrics {
     pub errors: ErrorCounts,
     /// How long the broker has told it to hold back, for exceeding a quota.
     pub throttled_millis: Figure,
+    /// The max wait that the client gave its last followed fetch.
+    pub fetch_wait_millis: Figure,
     /// Microseconds from `opened` to its last followed fetch, plus one.
     last_fetch: Figure,
+    /// The same, to the end of its latest throttle.
+    throttle_end: Figure,
     /// The same, to the last time that it asked for its share of a group's partitions.
     last_rebalance: Figure,
     /// Locked only when a partition comes or goes, and by a scrape.
@@ -89,7 +95,19 @@ impl ConnectionMetrics {
         reasons(self.last_pauses.get())
     }
 
-    pub fn note_fetch(&self, now: Instant) {
+    pub fn note_throttle(&self, millis: u64, now: Instant) {
+        self.throttled_millis.add(millis);
+        self.throttle_end.set(self.stamp(now + Duration::from_millis(millis)));
+    }
+
+    /// Whether a quota explains a wait. The broker reads nothing from a connection that it
+    /// throttles, and then needs a moment for what has queued up.
+    pub fn is_throttled(&self, now: Instant) -> bool {
+        self.time_of(&self.throttle_end).is_some_and(|end| now < end + Duration::from_secs(1))
+    }
+
+    pub fn note_fetch(&self, max_wait_millis: i32, now: Instant) {
+        self.fetch_wait_millis.set(max_wait_millis.max(0) as u64);
         self.last_fetch.set(self.stamp(now));
     }
 
@@ -148,6 +166,7 @@ impl Metrics {
             opened: Instant::now(),
             waker,
             broker: OnceLock::new(),
+            seed: OnceLock::new(),
             client_id: OnceLock::new(),
             software: OnceLock::new(),
             requests: Figure::default(),
@@ -161,7 +180,9 @@ impl Metrics {
             is_catching_up: AtomicBool::new(false),
             errors: ErrorCounts::default(),
             throttled_millis: Figure::default(),
+            fetch_wait_millis: Figure::default(),
             last_fetch: Figure::default(),
+            throttle_end: Figure::default(),
             last_rebalance: Figure::default(),
             partitions: Mutex::default(),
         });
@@ -181,6 +202,7 @@ impl Deref for Registration {
 
 impl Drop for Registration {
     fn drop(&mut self) {
+        self.metrics.departures.note(&self.connection);
         self.metrics.connections.remove(&self.connection.id);
     }
 }

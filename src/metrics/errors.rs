@@ -1,31 +1,62 @@
 //! The error codes that one connection has been sent, and for which topics.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Mutex;
 
-use super::lock;
+use super::{ConnectionMetrics, lock};
 
 /// Kafka's error codes end near 140. Any beyond this count as -1, its "unknown server error".
 const LAST_ERROR_CODE: i16 = 255;
 /// Once there are this many counts, new ones go by their code alone.
 const MOST_WITH_TOPICS: usize = 16;
+const MOST_DEPARTED: usize = 64;
 
-/// An error code, and the topic that it was for.
-type Key = (i16, Option<String>);
+/// An API slot, an error code, and the topic that it was for.
+pub(crate) type ErrorKey = (usize, i16, Option<String>);
 
 #[derive(Debug, Default)]
-pub(crate) struct ErrorCounts(Mutex<BTreeMap<Key, u64>>);
+pub(crate) struct ErrorCounts(Mutex<BTreeMap<ErrorKey, u64>>);
 
 impl ErrorCounts {
-    pub fn count(&self, code: i16, topic: Option<String>) {
-        let (mut counts, mut key) = (lock(&self.0), (bounded(code), topic));
+    pub fn count(&self, api_slot: usize, code: i16, topic: Option<String>) {
+        let (mut counts, mut key) = (lock(&self.0), (api_slot, bounded(code), topic));
         if counts.len() >= MOST_WITH_TOPICS && !counts.contains_key(&key) {
-            key.1 = None;
+            key.2 = None;
         }
         *counts.entry(key).or_default() += 1;
     }
 
-    pub fn get(&self) -> BTreeMap<Key, u64> {
+    pub fn get(&self) -> BTreeMap<ErrorKey, u64> {
+        lock(&self.0).clone()
+    }
+}
+
+/// What is kept of a connection that was sent errors and has closed, as one does whose login fails.
+#[derive(Clone, Debug)]
+pub(crate) struct Departed {
+    pub id: u64,
+    pub client_id: Option<Box<str>>,
+    pub errors: BTreeMap<ErrorKey, u64>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Departures(Mutex<VecDeque<Departed>>);
+
+impl Departures {
+    pub fn note(&self, connection: &ConnectionMetrics) {
+        let errors = connection.errors.get();
+        if errors.is_empty() {
+            return;
+        }
+        let mut latest = lock(&self.0);
+        if latest.len() == MOST_DEPARTED {
+            latest.pop_front();
+        }
+        let client_id = connection.client_id.get().cloned();
+        latest.push_back(Departed { id: connection.id, client_id, errors });
+    }
+
+    pub fn get(&self) -> VecDeque<Departed> {
         lock(&self.0).clone()
     }
 }
@@ -41,12 +72,12 @@ mod tests {
     #[test]
     fn a_flood_of_topics_and_codes_is_counted_in_bounded_space() {
         let errors = ErrorCounts::default();
-        (0..1000).for_each(|topic| errors.count(3, Some(topic.to_string())));
-        errors.count(3, Some("0".into()));
-        assert_eq!(errors.get()[&(3, Some("0".into()))], 2);
-        assert_eq!(errors.get()[&(3, None)], 1000 - MOST_WITH_TOPICS as u64);
+        (0..1000).for_each(|topic| errors.count(0, 3, Some(topic.to_string())));
+        errors.count(0, 3, Some("0".into()));
+        assert_eq!(errors.get()[&(0, 3, Some("0".into()))], 2);
+        assert_eq!(errors.get()[&(0, 3, None)], 1000 - MOST_WITH_TOPICS as u64);
 
-        (i16::MIN..i16::MAX).for_each(|code| errors.count(code, Some("t".into())));
+        (i16::MIN..i16::MAX).for_each(|code| errors.count(0, code, Some("t".into())));
         assert_eq!(errors.get().len(), MOST_WITH_TOPICS + 256);
     }
 }

@@ -20,7 +20,8 @@ use dashmap::DashMap;
 pub(crate) use broker::{BrokerMetrics, Latency};
 pub(crate) use certificates::Certificates;
 pub(crate) use connection::{ConnectionMetrics, Registration, Stake};
-use errors::ErrorCounts;
+pub(crate) use errors::ErrorKey;
+use errors::{Departures, ErrorCounts};
 pub(crate) use fetch::{FetchMetrics, PartitionLag, TopicLabel, TopicNames};
 pub(crate) use histogram::Histogram;
 pub(crate) use labels::{CloseReason, Pause, Side, printable};
@@ -88,6 +89,7 @@ pub(crate) struct Metrics {
     pauses: [PauseMetrics; Pause::ALL.len()],
     pub clients: DashMap<Box<str>, Arc<Traffic>>,
     pub connections: DashMap<u64, Arc<ConnectionMetrics>>,
+    pub departures: Departures,
     pub certificates: Certificates,
     next_connection: AtomicU64,
 }
@@ -105,6 +107,7 @@ impl Metrics {
             pauses: Default::default(),
             clients: DashMap::new(),
             connections: DashMap::new(),
+            departures: Departures::default(),
             certificates: Certificates::default(),
             next_connection: AtomicU64::new(1),
         }

@@ -85,6 +85,8 @@ impl Session {
     ) -> Self {
         if let Some(id) = broker.id {
             seen.broker.get_or_init(|| id);
+        } else {
+            seen.seed.get_or_init(|| broker.address().to_string().into());
         }
         let (rules_generation, rules) = shared.rules();
         Self {

@@ -11,7 +11,7 @@ use super::{Close, Pass, Session, Step, Stop, Turn};
 use crate::cluster::Broker;
 use crate::cluster::rewrite::{self, Edit, Length, RewriteError};
 use crate::flow::{Memory, Stopwatch};
-use crate::metrics::{CloseReason, Pause, Side};
+use crate::metrics::{CloseReason, Pause, Side, TopicLabel};
 use crate::units::show_size;
 use crate::wire::layouts::Endpoints;
 use crate::wire::{self, Api, Landmark, REPLY_HEAD_BYTES, ReadError, Reader, Walker, Writer};
@@ -205,6 +205,9 @@ impl Session {
             }
             Edit::default()
         };
+        if let Some(code) = wire::refusal(api, version, arrived, size) {
+            self.seen.errors.count(api.slot(), code, None);
+        }
         self.replies.left = size - pass.replace(edit.replaces, &edit.bytes);
         self.replies.walk = Walker::topic_ids(api, version, self.replies.left).map(|walker| Walk {
             api,
@@ -349,13 +352,17 @@ impl Session {
             Landmark::Error { code } | Landmark::Partition { error: code, .. } if code != 0 => {
                 metrics.count_error(slot, code);
                 let topic = self.replies.topic.text(&self.shared.metrics.fetch.topics);
-                self.seen.errors.count(code, topic);
+                self.seen.errors.count(slot, code, topic);
+            }
+            Landmark::RefusedTopic { name, code } => {
+                let topic = (!name.is_empty()).then(|| TopicLabel::named(name).text());
+                self.seen.errors.count(slot, code, topic);
             }
             Landmark::Topic(key) => self.replies.topic.set(key),
             Landmark::Throttle { millis: millis @ 1.. } => {
                 metrics.throttled_replies.add(1);
                 metrics.throttled_millis.add(millis as u64);
-                self.seen.throttled_millis.add(millis as u64);
+                self.seen.note_throttle(millis as u64, now);
                 // The broker will not read this connection for that long.
                 self.throttled_until = Some(now + Duration::from_millis(millis as u64));
                 self.leases.lapse();

@@ -27,7 +27,8 @@ pub(super) enum Mark {
     Error,
     Session,
     TopicId,
-    NameAndId,
+    /// A Metadata topic's error, name and id.
+    ListedTopic,
     Partition,
     /// A request's partition, which has no error.
     Index,
@@ -150,20 +151,20 @@ const SHARE_ACKNOWLEDGE: &[Step] = &[
     ])),
 ];
 
-/// A Metadata reply of v10 or later, from the end of its cluster id.
+/// A Metadata reply, from the end of its cluster id.
 #[rustfmt::skip]
 pub(super) const METADATA_TOPICS: &[Step] = &[
-    always(Fixed(4)), // controller
+    since(1, Fixed(4)), // controller
     always(Array(&[
-        always(Fixed(2)), // error
-        always(Marked(Mark::NameAndId)),
-        always(Fixed(1)), // is internal
+        always(Marked(Mark::ListedTopic)),
+        since(1, Fixed(1)), // is internal
         always(Array(&[
-            always(Fixed(14)), // error, index, leader and its epoch
-            always(Integers), always(Integers), always(Integers), // replicas: all, in sync, offline
+            always(Fixed(10)),  // error, index and leader
+            since(7, Fixed(4)), // leader epoch
+            always(Integers), always(Integers), since(5, Integers), // replicas: all, in sync, offline
             always(Tags),
         ])),
-        always(Fixed(4)), // authorized operations
+        since(8, Fixed(4)), // authorized operations
         always(Tags),
     ])),
 ];

@@ -21,7 +21,13 @@ pub(crate) enum Landmark<'a> {
     },
     /// A topic's name or id.
     Topic(&'a [u8]),
+    /// The id is zero before Metadata v10.
     NameAndId(&'a [u8], [u8; 16]),
+    /// A topic that a Metadata reply gives an error for. The name is empty if it was asked by id.
+    RefusedTopic {
+        name: &'a [u8],
+        code: i16,
+    },
     Partition {
         index: i32,
         error: i16,
@@ -64,10 +70,9 @@ impl Walker {
         Some(Self::over(layouts::of(api)?, api, version, length))
     }
 
-    /// Walks the `length` bytes after a Metadata reply's cluster id, if they have topic ids.
+    /// Walks the `length` bytes after a Metadata reply's cluster id.
     pub fn topic_ids(api: Api, version: i16, length: usize) -> Option<Self> {
-        let has_ids = api == Api::METADATA && version >= 10;
-        has_ids.then(|| Self::over(layouts::METADATA_TOPICS, api, version, length))
+        (api == Api::METADATA).then(|| Self::over(layouts::METADATA_TOPICS, api, version, length))
     }
 
     pub fn over(steps: &'static [Step], api: Api, version: i16, length: usize) -> Self {
@@ -222,7 +227,14 @@ fn read_mark<'a>(
         Mark::Throttle => Landmark::Throttle { millis: reader.i32()? },
         Mark::Error => Landmark::Error { code: reader.i16()? },
         Mark::Session => Landmark::Session { id: reader.i32()? },
-        Mark::NameAndId => Landmark::NameAndId(read_topic_name(reader)?, reader.array()?),
+        Mark::ListedTopic => {
+            let (code, name) = (reader.i16()?, read_topic_name(reader)?);
+            let id = if version >= 10 { reader.array()? } else { [0; 16] };
+            match code {
+                0 => Landmark::NameAndId(name, id),
+                _ => Landmark::RefusedTopic { name, code },
+            }
+        }
         Mark::Bounds => Landmark::Bounds(Bounds::read(reader, version)?),
         Mark::PreferredReplica => Landmark::PreferredReplica { id: reader.i32()? },
         Mark::TopicId => Landmark::Topic(reader.take(16)?),

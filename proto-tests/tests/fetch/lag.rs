@@ -216,7 +216,8 @@ fn a_partitions_error_ends_its_lag_and_is_counted_with_its_topic() {
         line.fetch();
         line.kafka.log((2, 0)).error = NOT_LEADER;
         line.fetch();
-        let error = json!({"error": "NOT_LEADER_OR_FOLLOWER", "topic": topic, "count": 1});
+        let error =
+            json!({"api": "Fetch", "error": "NOT_LEADER_OR_FOLLOWER", "topic": topic, "count": 1});
         assert_eq!((lag(&stage), in_status(&stage, "errors")), (0.0, json!([[error]])));
     }
 }
