@@ -37,8 +37,19 @@ tests:
     input_series:
       - { series: 'weir_reply_errors_total{instance="bad"}', values: 0+60x30 }
       - { series: 'weir_reply_errors_total{instance="good"}', values: 0+1x30 }
+      - { series: 'weir_reply_errors_total{instance="good",code="29"}', values: 0+60x30 }
     promql_expr_test:
       - expr: count by (instance) (ALERTS{alertname="WeirBrokerErrors",alertstate="firing"})
+        eval_time: 25m
+        exp_samples: *only-bad
+
+  - interval: 1m
+    input_series:
+      - { series: 'weir_reply_errors_total{instance="bad",code="29"}', values: 0+60x30 }
+      - { series: 'weir_reply_errors_total{instance="good",code="19"}', values: 0+60x30 }
+      - { series: 'weir_reply_errors_total{instance="good",api="Fetch",code="2"}', values: 0+60x30 }
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="WeirClientErrors",alertstate="firing"})
         eval_time: 25m
         exp_samples: *only-bad
 

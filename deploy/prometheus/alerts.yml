@@ -21,12 +21,26 @@ groups:
         annotations:
           summary: "Broker {{ $labels.broker }} is slow to answer {{ $labels.instance }}."
 
+      # The codes that are left out are a client's own mistakes, except damaged records in a fetch.
       - alert: WeirBrokerErrors
-        expr: rate(weir_reply_errors_total[5m]) > 0.1
+        expr: |
+          rate(weir_reply_errors_total{code!~"1|2|3|4|10|17|18|21|23|24|26|29|30|31|32|33|34|35|42|43|44|45|46|47|48|49|50|53|58|59|76|81|82|87|90|100|111|112|120|121|128"}[5m]) > 0.1
+          or
+          rate(weir_reply_errors_total{code="2", api=~".*Fetch"}[5m]) > 0.1
         for: 10m
         labels: { severity: warning }
         annotations:
           summary: "Broker {{ $labels.broker }} answers {{ $labels.api }} with error {{ $labels.code }}."
+
+      - alert: WeirClientErrors
+        expr: |
+          rate(weir_reply_errors_total{code=~"1|2|3|4|10|17|18|21|23|24|26|29|30|31|32|33|34|35|42|43|44|45|46|47|48|49|50|53|58|59|76|81|82|87|90|100|111|112|120|121|128"}[5m]) > 0.1
+          unless
+          weir_reply_errors_total{code="2", api=~".*Fetch"}
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "A client of {{ $labels.instance }} causes error {{ $labels.code }}. weir top names it."
 
       - alert: WeirBrokerThrottling
         expr: rate(weir_broker_throttled_seconds_total[5m]) > 0.25

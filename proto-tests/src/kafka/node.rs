@@ -148,7 +148,7 @@ impl Node {
             format!("transaction.state.log.replication.factor={replicas}"),
             format!("transaction.state.log.min.isr={}", replicas.min(2)),
         ];
-        [&own[..], &spec.properties].concat().join("\n")
+        [&own[..], &spec.properties].concat().join("\n").replace("{id}", &self.id.to_string())
     }
 
     fn config_path(&self) -> String {

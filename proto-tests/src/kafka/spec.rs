@@ -9,6 +9,7 @@ pub struct Spec {
     /// In addition to [`Listener::DIRECT`].
     pub listeners: Vec<Listener>,
     /// Lines for every node's `server.properties`. They override the launcher's own.
+    /// `{id}` stands for the node's id.
     pub properties: Vec<String>,
     /// Further arguments for `kafka-storage format`, such as `--add-scram`.
     pub format_args: Vec<String>,

@@ -3,6 +3,7 @@
 mod stage;
 mod terminal;
 
+mod blame;
 mod commands;
 mod drain;
 mod incidents;

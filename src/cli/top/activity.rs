@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
-use crate::admin::status::{Broker, Connection, HeldBack, Status};
+use super::errors;
+use crate::admin::status::{Broker, Connection, ErrorCount, HeldBack, Status};
 use crate::metrics::Pause;
 
 /// Periods that a sparkline remembers.
@@ -17,6 +18,8 @@ pub(super) struct Activity {
     pub status: Status,
     pub connections: Vec<ConnectionActivity>,
     pub brokers: Vec<BrokerActivity>,
+    /// New in this period, each with its client.
+    pub errors: Vec<(String, ErrorCount)>,
     pub to_brokers: History,
     pub to_clients: History,
     /// As a part of what weir's threads could use.
@@ -31,6 +34,8 @@ pub(super) struct ConnectionActivity {
     pub to_client: f64,
     /// The part of the period that it spent paused.
     pub paused: f64,
+    /// The broker held it to a quota at some time in the period.
+    pub was_throttled: bool,
     pub history: History,
 }
 
@@ -72,7 +77,7 @@ impl Activity {
             *self = Self::new(status);
             return;
         }
-        let before = &self.status;
+        let (before, earlier_errors) = (&self.status, errors::totals(self));
         let (produced, fetched) = (status.bytes_to_brokers, status.bytes_to_clients);
         remember(&mut self.to_brokers, rate(produced, before.bytes_to_brokers, seconds));
         remember(&mut self.to_clients, rate(fetched, before.bytes_to_clients, seconds));
@@ -91,10 +96,14 @@ impl Activity {
             self.brokers.push(earlier.remove(&key(&now)).unwrap_or_default().followed_by(now));
         }
         self.status = status;
+        self.errors = errors::new_since(&earlier_errors, errors::totals(self));
     }
 
     pub fn connections_to(&self, broker: &Broker) -> impl Iterator<Item = &ConnectionActivity> {
-        self.connections.iter().filter(|connection| connection.now.broker == broker.id)
+        self.connections.iter().filter(|ConnectionActivity { now, .. }| match broker.id {
+            Some(id) => now.broker == Some(id),
+            None => now.seed.as_ref() == Some(&broker.address),
+        })
     }
 
     pub fn sorted(&self, order: Order) -> Vec<&ConnectionActivity> {
@@ -127,15 +136,13 @@ impl ConnectionActivity {
         let waited = (now.paused_seconds - before.paused_seconds) / seconds;
         let paused = if is_stuck { 1.0 } else { waited.clamp(0.0, 1.0) };
         remember(&mut self.history, to_broker + to_client);
-        Self { now, requests, to_broker, to_client, paused, history: self.history }
+        let was_throttled =
+            now.throttled || before.throttled || now.throttled_seconds > before.throttled_seconds;
+        Self { now, requests, to_broker, to_client, paused, was_throttled, history: self.history }
     }
 
     pub fn client(&self) -> &str {
-        match self.now.client_id.as_deref() {
-            None => "(connecting)",
-            Some("") => "(no id)",
-            Some(id) => id,
-        }
+        client_name(&self.now.client_id)
     }
 
     /// Why it is paused, or else why it was during this period.
@@ -183,6 +190,14 @@ fn newly_held_back(now: &[HeldBack], before: &[HeldBack]) -> Vec<HeldBack> {
         HeldBack { times, ..pair.clone() }
     });
     new.filter(|pair| pair.times > 0).collect()
+}
+
+pub(super) fn client_name(client_id: &Option<String>) -> &str {
+    match client_id.as_deref() {
+        None => "(connecting)",
+        Some("") => "(no id)",
+        Some(id) => id,
+    }
 }
 
 fn rate(now: u64, before: u64, seconds: f64) -> f64 {

@@ -1,16 +1,17 @@
 //! Says whether a broker, an application or weir is what holds traffic up.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::activity::{Activity, BrokerActivity, ConnectionActivity};
+use super::errors;
 use super::figures::{byte_rate, count, percent, time};
-use crate::admin::status::Awaited;
+use crate::admin::status::{Awaited, Connection};
 use crate::metrics::Pause;
 
 const SLOW_MEAN_SECONDS: f64 = 0.5;
 const SLOW_REQUEST_SECONDS: f64 = 1.0;
-/// Longer than any client's default long poll.
-const SLOW_FETCH_SECONDS: f64 = 10.0;
+/// A broker holds a fetch for its max wait, and delays its answer to a wrong password on purpose.
+const SLOW_HELD_SECONDS: f64 = 10.0;
 /// The part of a period that a connection must spend paused to be worth a line.
 const OFTEN: f64 = 0.25;
 /// A broker that answers one connection this often is working: the client's own queue is the wait.
@@ -25,7 +26,7 @@ pub(super) enum Culprit {
     Broker,
     Application,
     Weir,
-    /// weir, doing as it was told.
+    /// weir or a broker, doing as it was told.
     Limit,
 }
 
@@ -35,6 +36,9 @@ pub(super) fn findings(activity: &Activity) -> Vec<Finding> {
     let brokers = activity.brokers.iter().flat_map(|broker| of_broker(broker, activity));
     let mut findings: Vec<_> = brokers.map(|text| (Culprit::Broker, text)).collect();
 
+    let quotas = activity.brokers.iter().filter_map(|broker| throttling(broker, activity));
+    findings.extend(quotas.map(|text| (Culprit::Limit, text)));
+
     let mut clients = BTreeMap::<_, Vec<_>>::new();
     for connection in &activity.connections {
         clients.entry(connection.client()).or_default().push(connection);
@@ -42,6 +46,8 @@ pub(super) fn findings(activity: &Activity) -> Vec<Finding> {
     for (client, connections) in clients {
         findings.extend(of_client(client, &connections, activity));
     }
+    let mistakes = errors::of_clients(activity).into_iter();
+    findings.extend(mistakes.map(|text| (Culprit::Application, text)));
     findings.extend(of_weir(activity).map(|text| (Culprit::Weir, text)));
     findings.sort_by_key(|&(culprit, _)| culprit as u8);
     findings
@@ -53,11 +59,19 @@ pub(super) fn longest_wait<'a>(
     activity: &'a Activity,
 ) -> Option<&'a Awaited> {
     let blameless = activity.connections_to(&broker.now).filter(|c| !causes_own_wait(c));
-    let is_due = |request: &&Awaited| {
-        !request.may_park || (request.api == "Fetch" && request.seconds >= SLOW_FETCH_SECONDS)
-    };
-    let requests = blameless.filter_map(|connection| connection.now.oldest_request.as_ref());
-    requests.filter(is_due).max_by(|a, b| a.seconds.total_cmp(&b.seconds))
+    let requests = blameless.filter_map(|connection| due_request(&connection.now));
+    requests.max_by(|a, b| a.seconds.total_cmp(&b.seconds))
+}
+
+fn due_request(connection: &Connection) -> Option<&Awaited> {
+    connection.oldest_request.as_ref().filter(|request| match request.api.as_str() {
+        "Fetch" => {
+            let max_wait = connection.fetch_wait_seconds + SLOW_REQUEST_SECONDS;
+            request.seconds >= SLOW_HELD_SECONDS.max(max_wait)
+        }
+        "SaslAuthenticate" => request.seconds >= SLOW_HELD_SECONDS,
+        _ => !request.may_park,
+    })
 }
 
 fn of_broker(broker: &BrokerActivity, activity: &Activity) -> Vec<String> {
@@ -74,13 +88,20 @@ fn of_broker(broker: &BrokerActivity, activity: &Activity) -> Vec<String> {
     } else if let Some(mean) = mean {
         found.push(format!("{name} is slow: its replies take {}", time(mean)));
     }
-    if broker.throttled_seconds > 0.0 {
-        found.push(format!("{name} is throttling clients: raise their quotas there"));
-    }
-    if let Some((error, times)) = broker.errors.iter().max_by_key(|&(_, times)| times) {
-        found.push(format!("{name} answers with errors: {times} of {error}"));
-    }
+    found.extend(errors::of_broker(broker, activity));
     found
+}
+
+/// A quota is a limit that somebody set, and no sign of a sick broker.
+fn throttling(broker: &BrokerActivity, activity: &Activity) -> Option<String> {
+    let throttled = activity.connections_to(&broker.now).filter(|c| c.was_throttled);
+    let clients: BTreeSet<_> = throttled.map(ConnectionActivity::client).collect();
+    let clients = match Vec::from_iter(clients).join(", ") {
+        named if !named.is_empty() => named,
+        _ if broker.throttled_seconds > 0.0 => "a client".to_owned(),
+        _ => return None,
+    };
+    Some(format!("{} is throttling {clients}: raise the quota there, or send less", broker.name()))
 }
 
 fn of_client(
@@ -97,7 +118,8 @@ fn of_client(
     }
     // A reply that fits the socket's buffer pauses nothing, however long it lies there.
     let idle = connections.iter().filter(|c| {
-        c.requests == 0.0 && c.now.in_flight_requests == 0 && c.now.paused_by.is_empty()
+        let is_held = !c.now.paused_by.is_empty() || c.was_throttled;
+        c.requests == 0.0 && c.now.in_flight_requests == 0 && !is_held
     });
     if let lag @ 1.. = idle.filter_map(|c| c.now.lag).fold(0, u64::saturating_add) {
         let text = format!("{client} is not fetching, with {} records waiting", count(lag as f64));
@@ -172,13 +194,13 @@ fn is_flooding(connection: &ConnectionActivity) -> bool {
 }
 
 fn causes_own_wait(connection: &ConnectionActivity) -> bool {
-    is_not_reading(connection) || is_flooding(connection)
+    is_not_reading(connection) || is_flooding(connection) || connection.was_throttled
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::admin::status::{Broker, Connection, Status};
+    use crate::admin::status::{Broker, ClosedConnection, ErrorCount, Status};
 
     /// The findings for one connection to broker 1, over one second.
     fn found(change: impl Fn(&mut Status, u64)) -> Vec<Finding> {
@@ -235,6 +257,86 @@ mod tests {
         let found = culprits(|status, _| {
             status.connections[0].paused_by = vec!["client_not_reading".into()];
             status.connections[0].oldest_request = awaited("Produce", 30.0);
+        });
+        assert_eq!(found, [Culprit::Application]);
+    }
+
+    #[test]
+    fn a_fetch_is_late_only_after_the_clients_own_max_wait() {
+        for (seconds, expected) in [(30.5, &[][..]), (31.5, &[Culprit::Broker])] {
+            let found = culprits(|status, _| {
+                status.connections[0].fetch_wait_seconds = 30.0;
+                status.connections[0].oldest_request = awaited("Fetch", seconds);
+            });
+            assert_eq!(found, expected);
+        }
+    }
+
+    #[test]
+    fn a_quota_is_neither_a_slow_broker_nor_a_stuck_consumer() {
+        for oldest in [awaited("Produce", 20.0), None] {
+            let found = found(|status, _| {
+                let connection = &mut status.connections[0];
+                (connection.throttled, connection.lag) = (true, Some(50));
+                connection.oldest_request = oldest.clone();
+            });
+            let line = "broker 1 is throttling app: raise the quota there, or send less";
+            assert_eq!(found, [(Culprit::Limit, line.to_owned())]);
+        }
+    }
+
+    #[test]
+    fn of_two_seeds_only_the_slow_one_is_blamed() {
+        let found = found(|status, _| {
+            let seed = |address: &str| Broker { address: address.into(), ..Broker::default() };
+            status.brokers = vec![seed("lb-a:9092"), seed("lb-b:9092")];
+            let connection = &mut status.connections[0];
+            (connection.broker, connection.seed) = (None, Some("lb-b:9092".into()));
+            connection.oldest_request = awaited("Produce", 5.0);
+        });
+        assert!(matches!(&found[..], [(_, line)] if line.starts_with("seed lb-b:9092 is slow")));
+    }
+
+    fn errors(api: &str, error: &str, count: u64) -> Vec<ErrorCount> {
+        vec![ErrorCount { api: api.into(), error: error.into(), topic: Some("t".into()), count }]
+    }
+
+    #[test]
+    fn an_error_is_blamed_on_whoever_caused_it() {
+        for (api, error, expected) in [
+            ("Produce", "CORRUPT_MESSAGE", &[Culprit::Application][..]),
+            ("Fetch", "CORRUPT_MESSAGE", &[Culprit::Broker]),
+            ("Fetch", "OFFSET_OUT_OF_RANGE", &[Culprit::Application]),
+            ("Produce", "KAFKA_STORAGE_ERROR", &[Culprit::Broker]),
+        ] {
+            let found = culprits(|status, second| {
+                status.brokers[0].errors.insert(error.into(), second);
+                status.connections[0].errors = errors(api, error, second);
+            });
+            assert_eq!(found, expected, "{api} {error}");
+        }
+    }
+
+    #[test]
+    fn a_connection_that_closes_is_blamed_only_for_new_errors() {
+        for (count, lines) in [(1, 0), (2, 1)] {
+            let found = found(|status, second| {
+                status.connections[0].errors = errors("Produce", "MESSAGE_TOO_LARGE", 1);
+                if second == 2 {
+                    let Connection { id, client_id, .. } = status.connections.remove(0);
+                    let errors = errors("Produce", "MESSAGE_TOO_LARGE", count);
+                    status.closed_connections = vec![ClosedConnection { id, client_id, errors }];
+                }
+            });
+            let is_named = |(_, line): &Finding| line.starts_with("app gets MESSAGE_TOO_LARGE for");
+            assert!(found.len() == lines && found.iter().all(is_named), "{found:?}");
+        }
+    }
+
+    #[test]
+    fn a_mistake_whose_client_is_forgotten_is_still_not_the_brokers() {
+        let found = culprits(|status, second| {
+            status.brokers[0].errors.insert("INVALID_RECORD".into(), second);
         });
         assert_eq!(found, [Culprit::Application]);
     }

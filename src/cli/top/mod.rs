@@ -1,9 +1,11 @@
 //! `weir top`: who is slow and why, from a running weir's `/status`.
 
 mod activity;
+mod errors;
 mod figures;
 mod findings;
 mod locate;
+mod mistakes;
 mod screen;
 mod source;
 mod view;
