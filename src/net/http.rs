@@ -2,7 +2,9 @@
 //!
 //! Redirects are not followed, since they would take a secret to a host that nobody chose.
 
-use anyhow::{Context, Result, anyhow};
+use std::error::Error;
+
+use anyhow::{Result, anyhow};
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::client::conn::http1;
@@ -10,6 +12,9 @@ use hyper::header::{HOST, HeaderValue, USER_AGENT};
 use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
+
+use super::tls::explain_break;
+use crate::units::show_size;
 
 const AGENT: &str = concat!("weir/", env!("CARGO_PKG_VERSION"));
 
@@ -27,13 +32,17 @@ pub(crate) async fn exchange(
     headers.entry(HOST).or_insert(authority.parse()?);
     headers.entry(USER_AGENT).or_insert(HeaderValue::from_static(AGENT));
 
-    let failed = "did not answer in HTTP";
-    let (mut sender, connection) = http1::handshake(TokioIo::new(stream)).await.context(failed)?;
+    let (mut sender, connection) = http1::handshake(TokioIo::new(stream)).await.map_err(explain)?;
     let reply = async move {
         let (head, body) =
-            sender.send_request(request.map(Full::new)).await.context(failed)?.into_parts();
+            sender.send_request(request.map(Full::new)).await.map_err(explain)?.into_parts();
         let body = Limited::new(body, largest_body).collect().await;
-        let body = body.map_err(|error| anyhow!("sent a reply that weir cannot read: {error}"))?;
+        let body = body.map_err(|error| match error.downcast() {
+            Ok(error) => explain(*error),
+            Err(_) => {
+                anyhow!("sent a reply of over {}: check its address", show_size(largest_body))
+            }
+        })?;
         Ok(Response::from_parts(head, body.to_bytes()))
     };
     let drive = async {
@@ -44,5 +53,46 @@ pub(crate) async fn exchange(
     tokio::select! {
         reply = reply => reply,
         never = drive => never,
+    }
+}
+
+fn explain(error: hyper::Error) -> anyhow::Error {
+    let cause = error.source().and_then(|cause| cause.downcast_ref::<std::io::Error>());
+    match cause.filter(|cause| cause.get_ref().is_some_and(|inner| inner.is::<rustls::Error>())) {
+        Some(tls) => anyhow!(explain_break(tls)),
+        None if error.is_parse() => anyhow!("did not answer in HTTP: check its port and scheme"),
+        None => anyhow!("hung up before it had answered in HTTP: check its port and scheme"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_bad_reply_is_explained_in_plain_words() {
+        for (reply, expected) in [
+            ("SSH-2.0-OpenSSH\r\n\r\n", "did not answer in HTTP: check its port and scheme"),
+            ("", "hung up before it had answered in HTTP: check its port and scheme"),
+            (
+                "HTTP/1.1 200 OK\r\ncontent-length: 3\r\n\r\na",
+                "hung up before it had answered in HTTP: check its port and scheme",
+            ),
+            (
+                "HTTP/1.1 200 OK\r\ncontent-length: 5\r\n\r\nabcde",
+                "sent a reply of over 4 B: check its address",
+            ),
+        ] {
+            let (near, mut far) = tokio::io::duplex(1024);
+            let server = async move {
+                far.read_u8().await.unwrap();
+                far.write_all(reply.as_bytes()).await.unwrap();
+            };
+            let request = Request::get("http://server/").body(Bytes::new()).unwrap();
+            let (outcome, ()) = tokio::join!(exchange(near, request, 4), server);
+            assert_eq!(format!("{:#}", outcome.unwrap_err()), expected);
+        }
     }
 }

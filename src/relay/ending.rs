@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use super::lane::Event;
 use super::{Relay, socket};
 use crate::metrics::{CloseReason, Side, Stake};
+use crate::net::tls::explain_break;
 use crate::session::Close;
 
 /// After bad input, for the good frames before it.
@@ -47,10 +48,10 @@ impl Relay {
             }
             (_, Event::SourceFailed(error)) => {
                 let close = match from {
-                    Side::Broker => self.session.bad_reply(format_args!("broke off TLS: {error}")),
+                    Side::Broker => self.session.bad_reply(explain_break(&error)),
                     Side::Client => Close::new(
                         CloseReason::BadRequest,
-                        format!("the client broke off TLS: {error}"),
+                        format!("the client {}", explain_break(&error)),
                     ),
                 };
                 self.handle(from, Event::Refused(close), now);

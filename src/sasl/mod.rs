@@ -15,7 +15,7 @@ pub(crate) enum SaslError {
     Malformed,
     #[error("answered with a SCRAM nonce that does not extend weir's")]
     ForeignNonce,
-    #[error("asked for {0} SCRAM iterations, outside {range:?}: create the user again with 8192", range = scram::ITERATIONS)]
+    #[error("asked for {0} SCRAM iterations, outside {least} to {most}: create the user again with 8192", least = scram::ITERATIONS.start(), most = scram::ITERATIONS.end())]
     Iterations(u32),
     #[error(
         "could not prove that it knows the SCRAM password, so it may be an impostor: check --upstream"

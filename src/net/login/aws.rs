@@ -17,6 +17,7 @@ use aws_smithy_runtime_api::client::http::{
 use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
 use aws_smithy_runtime_api::client::result::ConnectorError;
 use aws_smithy_types::body::SdkBody;
+use aws_smithy_types::error::ErrorMetadata;
 use bytes::Bytes;
 
 use super::Credentials;
@@ -146,12 +147,26 @@ impl AwsSettings {
                  add it to AWS's config files, or name no profile",
                 printable(profile)
             ),
-            _ => {
-                let causes = std::iter::successors(error.source(), |&cause| cause.source());
-                let causes: Vec<String> = causes.map(ToString::to_string).collect();
-                anyhow!("the AWS credentials could not be had: {}", printable(&causes.join(": ")))
-            }
+            _ => anyhow!(
+                "weir could not get AWS credentials ({}): \
+                 try the same identity and role with `aws sts get-caller-identity`",
+                printable(&root_cause(error))
+            ),
         }
+    }
+}
+
+/// The SDK wraps a cause in layers that say nothing, and prints some causes as Rust values.
+fn root_cause(error: &(dyn Error + 'static)) -> String {
+    let root = std::iter::successors(Some(error), |&cause| cause.source()).last().unwrap_or(error);
+    if let Some(answer) = root.downcast_ref::<ErrorMetadata>() {
+        let code = answer.code().unwrap_or("with an error");
+        return format!("AWS answered {code}: {}", answer.message().unwrap_or("no reason given"));
+    }
+    let text = root.to_string();
+    match text.split_once(" {").and_then(|(words, _)| words.rsplit_once(' ')) {
+        Some((words, _type_name)) => words.trim_end_matches([':', '.']).to_owned(),
+        None => text,
     }
 }
 

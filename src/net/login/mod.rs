@@ -45,7 +45,7 @@ pub(crate) enum LoginError {
     NewIdentity,
     #[error("needs a token, but {0}")]
     NoToken(String),
-    #[error("answered the SASL handshake with error {0}")]
+    #[error("answered the SASL handshake with {}: see its log", crate::wire::ErrorCode(*.0))]
     Handshake(i16),
     #[error("hung up on the login: check the credentials, and the broker's log")]
     HungUp,

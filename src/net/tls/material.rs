@@ -10,13 +10,14 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use p12_keystore::{KeyStore, Pkcs12Archive, Pkcs12ImportPolicy};
+use pkcs8::der::Decode;
 use rustls::RootCertStore;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use x509_parser::certificate::X509Certificate;
 
 use super::encrypted_key::EncryptedKey;
-use super::{provider, timestamp};
+use super::{explain, provider, timestamp};
 use crate::net::secrets::{Files, Secret, Source};
 use crate::text;
 
@@ -95,7 +96,8 @@ impl Trust {
     pub(super) fn load(files: &mut Files, source: &Source, password: &Password) -> Result<Self> {
         let certificates = match Container::open(files, source)? {
             Container::Pkcs12(bytes) => password.unlock(files, source, |password| {
-                let bags = Pkcs12Archive::from_pkcs12(&bytes, password)?.certs;
+                let bags =
+                    Pkcs12Archive::from_pkcs12(&bytes, password).map_err(explain::pkcs12)?.certs;
                 Ok(bags.iter().map(|bag| bag.cert.as_der().to_vec().into()).collect())
             })?,
             Container::Certificates(certificates) => certificates,
@@ -103,9 +105,9 @@ impl Trust {
         let (mut roots, mut expires) = (RootCertStore::empty(), None);
         for certificate in certificates {
             expires = expires.max(Some(expiry(&parse(&certificate, source)?)));
-            roots
-                .add(certificate)
-                .with_context(|| format!("{source} holds a certificate that cannot be a CA"))?;
+            roots.add(certificate).map_err(|_| {
+                anyhow!("{source} holds a malformed certificate: remove it, or issue it again")
+            })?;
         }
         Ok(Self {
             roots: Arc::new(roots),
@@ -146,8 +148,10 @@ impl Container {
         } else if x509_parser::parse_x509_certificate(&bytes).is_ok() {
             Ok(Self::Certificates(vec![bytes.into()]))
         } else {
-            // Every DER document starts with the tag of a sequence.
-            ensure!(bytes.starts_with(&[0x30]), "{source} is not PEM, DER or PKCS#12");
+            ensure!(
+                pkcs12::pfx::Pfx::from_der(&bytes).is_ok(),
+                "{source} is not PEM, DER or PKCS#12, or is damaged: export its certificates as PEM"
+            );
             Ok(Self::Pkcs12(bytes))
         }
     }
@@ -173,7 +177,8 @@ impl Password<'_> {
 }
 
 fn pkcs12_identity(bytes: &[u8], password: &str) -> Result<(Chain, PrivateKeyDer<'static>)> {
-    let store = KeyStore::from_pkcs12(bytes, password, Pkcs12ImportPolicy::Strict)?;
+    let store = KeyStore::from_pkcs12(bytes, password, Pkcs12ImportPolicy::Strict)
+        .map_err(explain::pkcs12)?;
     let is_key = |entry: &_| matches!(entry, &p12_keystore::KeyStoreEntry::PrivateKeyChain(_));
     let keys = store.entries().filter(|(_, entry)| is_key(entry)).count();
     let (_, entry) = store.private_key_chain().filter(|_| keys == 1).with_context(|| {

@@ -13,7 +13,7 @@ use rustls::crypto::CryptoProvider;
 
 #[cfg(any(test, fuzzing))]
 pub(crate) use self::{encrypted_key::EncryptedKey, material::pem_blocks};
-pub(crate) use explain::explain_read_error;
+pub(crate) use explain::{explain_break, explain_read_error};
 pub(crate) use listen::{ListenTls, ListenTlsSettings};
 pub(crate) use upstream::{UpstreamTls, UpstreamTlsSettings, WebTls};
 

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use proto_tests::pki::{Authority, Folder};
+use proto_tests::ports::Ports;
 use proto_tests::weir::{Launch, Weir};
 
 use crate::parts::broker::{Broker, refuse};
@@ -101,7 +102,23 @@ fn a_role_that_is_denied_is_reported_in_awss_words() {
         <Message>not authorized to perform sts:AssumeRole</Message></Error></ErrorResponse>";
     let sts = serve_http(None, |_| (403, denial.to_owned()));
     let weir = weir(&broker, &format!("{KEYS} AWS_ENDPOINT_URL=http://{sts}")).flags(ROLE);
-    assert_not_ready(weir, &["AWS credentials", "not authorized to perform sts:AssumeRole"]);
+    assert_not_ready(
+        weir,
+        &["AWS credentials (AWS answered AccessDenied: not authorized to perform sts:AssumeRole)"],
+    );
+}
+
+#[test]
+fn an_sts_that_is_down_or_is_not_sts_is_reported_in_plain_words() {
+    let (broker, closed) = (Broker::admitting_anyone(), Ports::claim());
+    let gateway = serve_http(None, |_| (403, "<html>Forbidden</html>".to_owned()));
+    for (sts, words) in [(closed.addr(0), "(127.0.0.1 cannot be reached"), (gateway, "(")] {
+        let weir = weir(&broker, &format!("{KEYS} AWS_ENDPOINT_URL=http://{sts}")).flags(ROLE);
+        let weir = assert_not_ready(weir, &[&format!("could not get AWS credentials {words}")]);
+        let why = weir.get("/readyz").1;
+        eprintln!("{why}");
+        assert!(!["{", "dispatch failure", "unhandled"].iter().any(|raw| why.contains(raw)));
+    }
 }
 
 #[test]
