@@ -2,8 +2,8 @@
 
 use std::net::SocketAddr;
 use std::ops::Deref;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicI32};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::task::Waker;
 use std::time::{Duration, Instant};
@@ -45,6 +45,7 @@ pub(crate) struct ConnectionMetrics {
     throttle_end: Figure,
     /// The same, to the last time that it asked for its share of a group's partitions.
     last_rebalance: Figure,
+    member_epoch: AtomicI32,
     /// Locked only when a partition comes or goes, and by a scrape.
     pub partitions: Mutex<Slab<Arc<PartitionLag>>>,
     /// One bit for each [`Pause`], on either socket.
@@ -119,6 +120,12 @@ impl ConnectionMetrics {
         self.last_rebalance.set(self.stamp(now));
     }
 
+    pub fn note_member_epoch(&self, epoch: i32, now: Instant) {
+        if self.member_epoch.swap(epoch, Relaxed) != epoch {
+            self.note_rebalance(now);
+        }
+    }
+
     pub fn last_rebalance(&self) -> Option<Instant> {
         self.time_of(&self.last_rebalance)
     }
@@ -184,6 +191,7 @@ impl Metrics {
             last_fetch: Figure::default(),
             throttle_end: Figure::default(),
             last_rebalance: Figure::default(),
+            member_epoch: AtomicI32::new(0),
             partitions: Mutex::default(),
         });
         connection.set_stake(Stake::Retry);

@@ -208,6 +208,9 @@ impl Session {
         if let Some(code) = wire::refusal(api, version, arrived, size) {
             self.seen.errors.count(api.slot(), code, None);
         }
+        if let Some(epoch) = wire::member_epoch(api, arrived, size) {
+            self.seen.note_member_epoch(epoch, now);
+        }
         self.replies.left = size - pass.replace(edit.replaces, &edit.bytes);
         self.replies.walk = Walker::topic_ids(api, version, self.replies.left).map(|walker| Walk {
             api,

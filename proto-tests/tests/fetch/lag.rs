@@ -3,9 +3,13 @@
 use kafka_protocol::messages::metadata_response::{
     MetadataResponsePartition, MetadataResponseTopic,
 };
-use kafka_protocol::messages::{MetadataRequest, SyncGroupRequest};
+use kafka_protocol::messages::{
+    ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse, MetadataRequest,
+    SyncGroupRequest,
+};
 use proto_tests::weir::Metrics;
 use proto_tests::wire::samples::{KIB, MIB};
+use proto_tests::wire::text;
 use serde_json::{Value, json};
 
 use crate::broker::{NOT_LEADER, name_and_id};
@@ -183,6 +187,48 @@ fn after_a_rebalance_lag_counts_only_where_the_client_fetches_again() {
     assert_eq!((lag(&stage), in_status(&stage, "lag")), (0.0, json!([0, null])));
     line.fetch();
     assert_eq!(lag(&stage), 20.0);
+}
+
+#[test]
+fn under_the_new_group_protocol_only_a_new_epoch_is_a_rebalance() {
+    let stage = Stage::new("");
+    let (mut line, mut coordinator) = (stage.line(12, 1, 1), stage.line(12, 0, 0));
+    let mut lag_after_heartbeat = |epoch| {
+        let request = coordinator.client.send(1, &ConsumerGroupHeartbeatRequest::default());
+        coordinator.broker.expect(&request);
+        let reply = ConsumerGroupHeartbeatResponse::default().with_member_epoch(epoch);
+        coordinator.broker.answer(&request, &reply);
+        coordinator.client.read_frame();
+        lag(&stage)
+    };
+    lag_after_heartbeat(4);
+    line.kafka.log((1, 0)).append(3, 10, KIB);
+    line.fetch();
+    assert_eq!([4, 5].map(lag_after_heartbeat), [30.0, 0.0]);
+}
+
+#[test]
+fn a_topic_that_metadata_refuses_is_counted_at_every_version() {
+    let stage = Stage::new("");
+    for version in 0..=13 {
+        let mut line = stage.line(12, 0, 0);
+        let topic = |name, error| {
+            MetadataResponseTopic::default()
+                .with_name(Some(text(name).into()))
+                .with_error_code(error)
+                .with_partitions(vec![MetadataResponsePartition::default(); 2])
+        };
+        let request = line.client.send(version, &MetadataRequest::default());
+        line.broker.expect(&request);
+        let topics = vec![topic("there", 0), topic("missing", 3)];
+        let reply = stage.cluster.metadata().with_topics(topics);
+        line.broker.answer(&request, &reply);
+        line.client.read_frame();
+        let error = json!([{
+            "api": "Metadata", "error": "UNKNOWN_TOPIC_OR_PARTITION", "topic": "missing", "count": 1
+        }]);
+        assert_eq!(in_status(&stage, "errors").as_array().unwrap().last(), Some(&error));
+    }
 }
 
 #[test]

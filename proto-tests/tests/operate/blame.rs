@@ -68,7 +68,7 @@ fn allow_reading(user: &str, resource_type: i8, name: &str) {
         .with_resource_type(resource_type)
         .with_resource_name(text(name))
         .with_resource_pattern_type(literal)
-        .with_principal(text(&format!("User:{user}")))
+        .with_principal(text(format!("User:{user}")))
         .with_host(text("*"))
         .with_operation(read)
         .with_permission_type(allow);
