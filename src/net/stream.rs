@@ -2,12 +2,13 @@
 
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
-use tokio_rustls::TlsStream;
+
+use super::tls::TlsStream;
 
 #[derive(Debug)]
 pub(crate) enum Stream {
     Plain(TcpStream),
-    Tls(Box<TlsStream<TcpStream>>),
+    Tls(Box<TlsStream>),
 }
 
 pub(crate) trait Io: AsyncRead + AsyncWrite + Unpin + Send {}
@@ -18,14 +19,14 @@ impl Stream {
     pub fn tcp(&self) -> &TcpStream {
         match self {
             Self::Plain(tcp) => tcp,
-            Self::Tls(tls) => tls.get_ref().0,
+            Self::Tls(tls) => tls.get_ref().0.tcp(),
         }
     }
 
     /// The host that a client asked for in its TLS handshake.
     pub fn server_name(&self) -> Option<&str> {
         let Self::Tls(tls) = self else { return None };
-        let TlsStream::Server(tls) = &**tls else { return None };
+        let tokio_rustls::TlsStream::Server(tls) = &**tls else { return None };
         tls.get_ref().1.server_name()
     }
 

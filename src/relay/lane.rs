@@ -183,6 +183,10 @@ impl Lane {
                 self.splice(limit, link).unwrap_or_else(|| self.copy(limit, link))
             }
             _ if opaque > LEAST_READ && self.is_direct(link) => self.copy_what_fits(opaque, link),
+            // TLS gives a whole record or nothing, so it stays in the socket until it can go on.
+            _ if matches!(link.source, Stream::Tls(_)) && self.output.lacks_room(link) => {
+                Ok(Continue(()))
+            }
             Headroom::Tight => self.copy(opaque.clamp(LEAST_READ, READ_WHEN_TIGHT), link),
             Headroom::None => self.copy(LEAST_READ, link),
         }

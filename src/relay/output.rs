@@ -14,7 +14,7 @@ pub(super) struct Output {
     pub pipe: Option<Pipe>,
     /// Bytes in the sink's TLS buffer, at most.
     encrypted: usize,
-    /// The sink refused bytes that are still in the source.
+    /// The sink has no room for bytes that are still in the source.
     awaits_room: bool,
     pub sink: Sink,
 }
@@ -49,6 +49,12 @@ impl Output {
         let written = socket::write(link.sink, bytes, link.cx).inspect_err(|_| self.fail());
         self.awaits_room = written.as_ref().is_ok_and(|&written| written < bytes.len());
         written.unwrap_or(0)
+    }
+
+    /// Whether the sink may be too full for a TLS record. If so, the lane waits for room.
+    pub fn lacks_room(&mut self, link: &Link<'_, '_>) -> bool {
+        self.awaits_room = self.sink == Sink::Open && !socket::has_room(link.sink.tcp());
+        self.awaits_room
     }
 
     pub fn is_flushed(&self) -> bool {

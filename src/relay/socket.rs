@@ -5,6 +5,7 @@ use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::net::{RecvFlags, recv};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, Interest, ReadBuf};
 use tokio::net::TcpStream;
@@ -16,7 +17,7 @@ use crate::net::Stream;
 /// How long a peer has to take its last bytes and close its end.
 const LINGER: Duration = Duration::from_secs(2);
 
-/// Takes at most `limit` bytes from the socket. TLS may add the start of a record to them.
+/// Takes at most `limit` bytes from the socket. TLS rounds that to whole records.
 pub(super) fn poll_read(
     stream: &mut Stream,
     into: &mut [u8],
@@ -30,7 +31,7 @@ pub(super) fn poll_read(
 }
 
 pub(super) fn poll_read_tcp(
-    tcp: &mut TcpStream,
+    tcp: &mut (impl AsyncRead + Unpin),
     into: &mut [u8],
     limit: usize,
     cx: &mut Context<'_>,
@@ -84,6 +85,17 @@ pub(super) fn write(stream: &mut Stream, bytes: &[u8], cx: &mut Context<'_>) -> 
         }
     }
     Ok(written)
+}
+
+/// Whether the kernel calls the socket writable, which Linux does while a third of its buffer is
+/// free. tokio's own flag stays set until a write fails, so this asks, and clears that flag on a no.
+pub(super) fn has_room(tcp: &TcpStream) -> bool {
+    let ask = || match poll(&mut [PollFd::new(tcp, PollFlags::OUT)], Some(&Timespec::default())) {
+        Ok(0) => Err(io::ErrorKind::WouldBlock.into()),
+        // If the socket has failed, the write will say so.
+        _ => Ok(()),
+    };
+    tcp.try_io(Interest::WRITABLE, ask).is_ok()
 }
 
 pub(super) fn poll_flush(stream: &mut Stream, cx: &mut Context<'_>) -> Poll<io::Result<()>> {

@@ -3,16 +3,16 @@
 use std::cell::RefCell;
 use std::io::{self, Read, Write};
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 
 use rustls::ConnectionCommon;
 use tokio::io::AsyncWrite;
-use tokio::net::TcpStream;
-use tokio_rustls::TlsStream;
+use tokio_rustls::TlsStream::{Client, Server};
 
 use super::socket::poll_read_tcp;
+use crate::net::tls::{RecordSocket, TlsStream};
 
-/// A read may complete a record of this size that began in an earlier one.
+/// 16 KiB of plaintext, and the most that encryption may add.
 const LONGEST_RECORD: usize = 18 * 1024;
 const CIPHERTEXT_BYTES: usize = 128 * 1024;
 /// rustls allocates each record. glibc hands memory back to the kernel once 128 KiB is free, and
@@ -24,19 +24,19 @@ thread_local! {
 }
 
 pub(super) fn poll_read(
-    stream: &mut TlsStream<TcpStream>,
+    stream: &mut TlsStream,
     into: &mut [u8],
     limit: usize,
     cx: &mut Context<'_>,
 ) -> Poll<io::Result<usize>> {
     match stream {
-        TlsStream::Client(stream) => {
-            let (tcp, tls) = stream.get_mut();
-            poll_decrypt(tcp, tls, into, limit, cx)
+        Client(stream) => {
+            let (socket, tls) = stream.get_mut();
+            poll_decrypt(socket, tls, into, limit, cx)
         }
-        TlsStream::Server(stream) => {
-            let (tcp, tls) = stream.get_mut();
-            poll_decrypt(tcp, tls, into, limit, cx)
+        Server(stream) => {
+            let (socket, tls) = stream.get_mut();
+            poll_decrypt(socket, tls, into, limit, cx)
         }
     }
 }
@@ -44,7 +44,7 @@ pub(super) fn poll_read(
 /// Takes all of `bytes`, and queues what the socket does not. The lane bounds that, by writing
 /// nothing more until it is flushed.
 pub(super) fn encrypt(
-    stream: &mut TlsStream<TcpStream>,
+    stream: &mut TlsStream,
     bytes: &[u8],
     cx: &mut Context<'_>,
 ) -> io::Result<()> {
@@ -58,24 +58,27 @@ pub(super) fn encrypt(
             let _ = Pin::new(&mut *stream).poll_flush(cx)?;
         }
         match stream {
-            TlsStream::Client(stream) => queue(stream.get_mut().1, piece)?,
-            TlsStream::Server(stream) => queue(stream.get_mut().1, piece)?,
+            Client(stream) => queue(stream.get_mut().1, piece)?,
+            Server(stream) => queue(stream.get_mut().1, piece)?,
         }
     }
     Ok(())
 }
 
+/// Reads up to `limit` bytes and then to the end of a record, as far as it has arrived. All of that
+/// is decrypted at once, so nothing that could go on hides in TLS while weir waits.
 fn poll_decrypt<Data>(
-    tcp: &mut TcpStream,
+    socket: &mut RecordSocket,
     tls: &mut ConnectionCommon<Data>,
     into: &mut [u8],
     limit: usize,
     cx: &mut Context<'_>,
 ) -> Poll<io::Result<usize>> {
-    // All that is read gets decrypted at once, so nothing hides in TLS while weir waits.
-    let limit = limit.min(into.len().saturating_sub(LONGEST_RECORD));
+    // `into` must also hold a record that began before this read, and one that ends after it.
+    let limit = limit.min(into.len().saturating_sub(2 * LONGEST_RECORD));
     CIPHERTEXT.with_borrow_mut(|ciphertext| {
         let (mut filled, mut unread) = (0, 0..0);
+        let reads_in_bulk = limit > LONGEST_RECORD;
         loop {
             let state = match tls.process_new_packets() {
                 Ok(state) => state,
@@ -88,17 +91,37 @@ fn poll_decrypt<Data>(
             if state.plaintext_bytes_to_read() > 0 {
                 filled += tls.reader().read(&mut into[filled..])?;
             }
-            if state.peer_has_closed() || (unread.is_empty() && filled > 0) {
+            if state.peer_has_closed() {
                 return Poll::Ready(Ok(filled));
             }
             if unread.is_empty() {
-                unread = 0..ready!(poll_read_tcp(tcp, ciphertext, limit, cx))?;
-                // Frames show whether an end with no close_notify cut anything.
-                if unread.is_empty() {
-                    return Poll::Ready(Ok(0));
-                }
+                let wanted = match socket.rest_of_record() {
+                    None if filled > 0 => {
+                        shrink_buffer(tls);
+                        return Poll::Ready(Ok(filled));
+                    }
+                    Some(rest) if filled > 0 || !reads_in_bulk => rest,
+                    _ => limit,
+                };
+                unread = match poll_read_tcp(socket, ciphertext, wanted, cx) {
+                    Poll::Ready(Ok(length @ 1..)) => 0..length,
+                    _ if filled > 0 => return Poll::Ready(Ok(filled)),
+                    // Frames show whether an end with no close_notify cut anything.
+                    end_or_wait => return end_or_wait,
+                };
             }
             unread.start += tls.read_tls(&mut &ciphertext[unread.clone()])?;
         }
     })
+}
+
+/// rustls keeps the buffer that a large record needed until it next tries to read, so let it try.
+fn shrink_buffer<Data>(tls: &mut ConnectionCommon<Data>) {
+    struct NothingYet;
+    impl Read for NothingYet {
+        fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+            Err(io::ErrorKind::WouldBlock.into())
+        }
+    }
+    let _ = tls.read_tls(&mut NothingYet);
 }

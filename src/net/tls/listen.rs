@@ -8,10 +8,10 @@ use rustls::ServerConfig;
 use rustls::server::{NoServerSessionStorage, WebPkiClientVerifier};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
-use tokio_rustls::{TlsAcceptor, TlsStream};
+use tokio_rustls::TlsAcceptor;
 
 use super::material::{Identity, Password, Trust};
-use super::{TlsError, explain, provider};
+use super::{RecordSocket, TlsError, TlsStream, explain, provider};
 use crate::metrics::Certificates;
 use crate::net::secrets::{Files, Live, Source, Watcher};
 use crate::wire::{Foreign, LENGTH_BYTES};
@@ -98,10 +98,7 @@ impl ListenTls {
     }
 
     /// `None` if the client left without sending a byte.
-    pub async fn accept(
-        &self,
-        socket: TcpStream,
-    ) -> Result<Option<TlsStream<TcpStream>>, TlsError> {
+    pub async fn accept(&self, socket: TcpStream) -> Result<Option<TlsStream>, TlsError> {
         let handshake = async {
             let mut start = [0; LENGTH_BYTES];
             if socket.peek(&mut start).await.unwrap_or(0) == 0 {
@@ -110,7 +107,7 @@ impl ListenTls {
             if let Some(foreign) = Foreign::recognise(start).filter(|&it| it != Foreign::Tls) {
                 return Err(TlsError(foreign.advice()));
             }
-            let stream = TlsAcceptor::from(self.0.get()).accept(socket).await;
+            let stream = TlsAcceptor::from(self.0.get()).accept(RecordSocket::new(socket)).await;
             Ok(Some(stream.map_err(|error| explain::client(&error))?.into()))
         };
         let late =

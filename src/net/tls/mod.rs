@@ -4,6 +4,7 @@ mod encrypted_key;
 mod explain;
 mod listen;
 mod material;
+mod socket;
 mod upstream;
 
 use std::sync::Arc;
@@ -15,7 +16,10 @@ use rustls::crypto::CryptoProvider;
 pub(crate) use self::{encrypted_key::EncryptedKey, material::pem_blocks};
 pub(crate) use explain::{explain_break, explain_read_error};
 pub(crate) use listen::{ListenTls, ListenTlsSettings};
+pub(crate) use socket::RecordSocket;
 pub(crate) use upstream::{UpstreamTls, UpstreamTlsSettings, WebTls};
+
+pub(crate) type TlsStream = tokio_rustls::TlsStream<RecordSocket>;
 
 /// A failed handshake, worded to follow the peer's name: "broker kafka-1:9093 *has a certificate that …*".
 #[derive(Debug, thiserror::Error)]

@@ -12,10 +12,10 @@ use rustls::{
     SupportedProtocolVersion,
 };
 use tokio::net::TcpStream;
-use tokio_rustls::{TlsConnector, TlsStream};
+use tokio_rustls::TlsConnector;
 
 use super::material::{Identity, Password, Trust, system_roots};
-use super::{TlsError, explain, provider};
+use super::{RecordSocket, TlsError, TlsStream, explain, provider};
 use crate::metrics::Certificates;
 use crate::net::secrets::{Files, Live, Source, Watcher};
 
@@ -155,11 +155,7 @@ impl UpstreamTls {
     }
 
     /// `host` is the broker's own name, wherever `socket` leads.
-    pub async fn connect(
-        &self,
-        host: &str,
-        socket: TcpStream,
-    ) -> Result<TlsStream<TcpStream>, TlsError> {
+    pub async fn connect(&self, host: &str, socket: TcpStream) -> Result<TlsStream, TlsError> {
         handshake(self.0.get(), host, socket).await.map_err(|error| explain::broker(&error))
     }
 }
@@ -195,11 +191,7 @@ impl WebTls {
         Ok(Self { config, ca_setting })
     }
 
-    pub async fn connect(
-        &self,
-        host: &str,
-        socket: TcpStream,
-    ) -> Result<TlsStream<TcpStream>, TlsError> {
+    pub async fn connect(&self, host: &str, socket: TcpStream) -> Result<TlsStream, TlsError> {
         handshake(self.config.get(), host, socket)
             .await
             .map_err(|error| explain::web_server(&error, self.ca_setting))
@@ -210,9 +202,9 @@ async fn handshake(
     config: Arc<ClientConfig>,
     host: &str,
     socket: TcpStream,
-) -> io::Result<TlsStream<TcpStream>> {
+) -> io::Result<TlsStream> {
     let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
-    Ok(TlsConnector::from(config).connect(name, socket).await?.into())
+    Ok(TlsConnector::from(config).connect(name, RecordSocket::new(socket)).await?.into())
 }
 
 /// Checks everything about a certificate but the name in it.
