@@ -17,6 +17,7 @@ mod scripted {
     mod delivery;
     mod listener;
     mod login;
+    mod memory;
     mod rotation;
     mod settings;
     mod tokens;
