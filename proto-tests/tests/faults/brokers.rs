@@ -26,6 +26,32 @@ fn avoiding(id: i32, stage: &Stage) -> Controller {
     Controller::through(stage.kafka.nodes().iter().find(|node| node.id() != id).unwrap())
 }
 
+pub fn kill_and_start(stage: &mut Stage) {
+    let (id, controller) = victim(stage);
+    stage.kafka.node(id).kill();
+    stage.wait_for_flow();
+    stage.kafka.node(id).start();
+    controller.wait_until_in_sync();
+    controller.reassign(|replicas| replicas.sort_by_key(|&replica| replica != id));
+}
+
+pub fn freeze_and_thaw(stage: &mut Stage) {
+    let (id, controller) = victim(stage);
+    stage.kafka.node(id).freeze();
+    stage.wait_for_flow();
+    stage.kafka.node(id).thaw();
+    controller.wait_until_in_sync();
+    controller.reassign(|replicas| replicas.sort_by_key(|&replica| replica != id));
+}
+
+pub fn move_leaders(stage: &mut Stage) {
+    let controller = Controller::through(&stage.kafka.nodes()[0]);
+    for _ in 0..5 {
+        controller.reassign(|replicas| replicas.rotate_left(stage.rng.usize(1..3)));
+        stage.wait_for_flow();
+    }
+}
+
 #[test]
 fn the_checker_fails_when_kafka_drops_a_record() {
     stage::with_kafka(ONE_NODE, |kafka| {
@@ -45,27 +71,13 @@ fn the_checker_fails_when_kafka_drops_a_record() {
 #[test]
 #[ignore = "waits for three nodes to replace a broker"]
 fn a_broker_is_killed() {
-    run("broker-killed", |stage| {
-        let (id, controller) = victim(stage);
-        stage.kafka.node(id).kill();
-        stage.wait_for_flow();
-        stage.kafka.node(id).start();
-        controller.wait_until_in_sync();
-        controller.reassign(|replicas| replicas.sort_by_key(|&replica| replica != id));
-    });
+    run("broker-killed", kill_and_start);
 }
 
 #[test]
 #[ignore = "waits for three nodes to replace a broker"]
 fn a_broker_is_frozen_and_thawed() {
-    run("broker-frozen", |stage| {
-        let (id, controller) = victim(stage);
-        stage.kafka.node(id).freeze();
-        stage.wait_for_flow();
-        stage.kafka.node(id).thaw();
-        controller.wait_until_in_sync();
-        controller.reassign(|replicas| replicas.sort_by_key(|&replica| replica != id));
-    });
+    run("broker-frozen", freeze_and_thaw);
 }
 
 #[test]
@@ -86,13 +98,7 @@ fn the_brokers_are_restarted_in_turn() {
 #[test]
 #[ignore = "needs three nodes"]
 fn every_leader_moves_five_times() {
-    run("leaders-moved", |stage| {
-        let controller = Controller::through(&stage.kafka.nodes()[0]);
-        for _ in 0..5 {
-            controller.reassign(|replicas| replicas.rotate_left(stage.rng.usize(1..3)));
-            stage.wait_for_flow();
-        }
-    });
+    run("leaders-moved", move_leaders);
 }
 
 #[test]

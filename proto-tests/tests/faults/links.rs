@@ -18,14 +18,14 @@ fn cut(stage: &mut Stage, side: Side, frame: Frame, at_least: usize) {
     stage.wait_for_flow();
 }
 
-fn cut_every_kind(stage: &mut Stage, side: Side) {
+pub fn cut_every_kind(stage: &mut Stage, side: Side) {
     for size in SIZES {
         cut(stage, side, Frame::Request, size);
         cut(stage, side, Frame::Reply, size);
     }
 }
 
-fn silence(stage: &mut Stage, side: Side) {
+pub fn silence(stage: &mut Stage, side: Side) {
     stage.routes.iter().for_each(|route| route.tap(side).silence());
     stage.wait_for_flow();
     stage.wait_for_flow();
@@ -34,7 +34,7 @@ fn silence(stage: &mut Stage, side: Side) {
 }
 
 /// The nearest thing without weir is to lose every connection at once.
-fn restart_weir(stage: &mut Stage) {
+pub fn restart_weir(stage: &mut Stage) {
     for route in &mut stage.routes {
         match route.weirs.first_mut() {
             Some(weir) => weir.restart(),
@@ -44,14 +44,16 @@ fn restart_weir(stage: &mut Stage) {
     stage.wait_for_flow();
 }
 
+pub fn a_few_resets_and_a_crash(stage: &mut Stage) {
+    cut(stage, Side::Client, Frame::Request, 200_000);
+    cut(stage, Side::Broker, Frame::Reply, 200_000);
+    cut(stage, Side::Broker, Frame::Reply, 0);
+    restart_weir(stage);
+}
+
 #[test]
 fn a_few_resets_and_a_crash_of_weir() {
-    stage::run("quick", ONE_NODE, ONE_COPY, |stage| {
-        cut(stage, Side::Client, Frame::Request, 200_000);
-        cut(stage, Side::Broker, Frame::Reply, 200_000);
-        cut(stage, Side::Broker, Frame::Reply, 0);
-        restart_weir(stage);
-    });
+    stage::run("quick", ONE_NODE, ONE_COPY, a_few_resets_and_a_crash);
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! Faults under load, against Apache Kafka. Needs a JDK and Maven.
 //!
 //! Each fault hits three routes at once: one with no proxy, one through weir with its default
-//! settings, and one with tiny marks and budgets. `PROTO_TESTS_SEED` chooses another run.
+//! settings, and one with tiny marks and budgets. `secured` repeats the faults on three routes with
+//! TLS, a login by weir and consumer groups. `PROTO_TESTS_SEED` chooses another run.
 
 mod brokers;
 mod checker;
@@ -10,6 +11,8 @@ mod controller;
 mod links;
 mod load;
 mod route;
+mod secured;
+mod security;
 mod soak;
 mod stage;
 mod tap;

@@ -8,8 +8,9 @@ use proto_tests::ports::{Ports, loopback};
 use proto_tests::weir::Weir;
 
 use crate::checker::Fate;
-use crate::load::{Kind, Load};
-use crate::tap::Tap;
+use crate::load::{Clients, Kind, Load};
+use crate::security;
+use crate::tap::{Framing, Tap};
 
 /// A tapped listener advertises this loopback address, where a tap has the same port.
 pub const TAP_HOST: &str = "127.0.0.2";
@@ -23,12 +24,41 @@ pub struct Plan {
     /// `None` for no weir.
     flags: Option<&'static str>,
     pub tapped_listener: &'static str,
+    /// weir speaks TLS to the brokers, and logs in.
+    is_secured: bool,
+    clients: Clients,
+}
+
+impl Plan {
+    const fn plain(
+        name: &'static str,
+        flags: Option<&'static str>,
+        listener: &'static str,
+    ) -> Self {
+        Self {
+            name,
+            flags,
+            tapped_listener: listener,
+            is_secured: false,
+            clients: Clients::Librdkafka,
+        }
+    }
+
+    const fn secured(self, clients: Clients) -> Self {
+        Self { is_secured: true, clients, ..self }
+    }
 }
 
 pub const PLANS: [Plan; 3] = [
-    Plan { name: "direct", flags: None, tapped_listener: "FIRST" },
-    Plan { name: "default", flags: Some(""), tapped_listener: "SECOND" },
-    Plan { name: "tiny", flags: Some(TINY), tapped_listener: "THIRD" },
+    Plan::plain("direct", None, "FIRST"),
+    Plan::plain("default", Some(""), "SECOND"),
+    Plan::plain("tiny", Some(TINY), "THIRD"),
+];
+
+pub const SECURED_PLANS: [Plan; 3] = [
+    Plan::plain("java", Some(""), "FOURTH").secured(Clients::JavaOverTls),
+    Plan::plain("every-feature", EVERY_FEATURE.flags, "FIFTH").secured(Clients::LibrdkafkaGroup),
+    Plan::plain("tiny", Some(TINY), "SIXTH").secured(Clients::LibrdkafkaGroup),
 ];
 
 /// Sessions and limits keep state for each client. No limit is low enough to bind.
@@ -69,19 +99,27 @@ impl Route {
         let direct = kafka.bootstrap(Listener::DIRECT);
         let (mut bootstrap, mut weirs) = (direct.clone(), Vec::new());
         let (mut before_weir, mut before_brokers) = (None, None);
+        let framing = |has_tls| if has_tls { Framing::TlsRecords } else { Framing::Kafka };
+        let clients_have_tls = plan.clients == Clients::JavaOverTls;
         if wiring != Wiring::Bare {
             let bound = kafka.nodes().iter().map(|node| node.addr(plan.tapped_listener));
             let tapped = |addr: SocketAddr| SocketAddr::new(TAP_HOST.parse().unwrap(), addr.port());
-            before_brokers = Some(Tap::open(bound.clone().map(|addr| (tapped(addr), vec![addr]))));
+            let ways = bound.clone().map(|addr| (tapped(addr), vec![addr]));
+            before_brokers = Some(Tap::open(framing(plan.is_secured), ways));
             bootstrap = Vec::from_iter(bound.map(|addr| tapped(addr).to_string())).join(",");
         }
         if let Some(flags) = plan.flags {
-            let launch = || Weir::upstream(&bootstrap).flags(flags);
+            let launch = || {
+                let weir = Weir::upstream(&bootstrap).flags(flags);
+                let weir = if plan.is_secured { security::towards_brokers(weir) } else { weir };
+                if clients_have_tls { security::towards_clients(weir) } else { weir }
+            };
             bootstrap = if let Wiring::Tapped { copies } = wiring {
                 let ports = Ports::claim();
                 let advertise = format!("--advertise {}", ports.addr(0));
                 weirs.extend((0..copies).map(|_| launch().flags(&advertise).start()));
-                before_weir.insert((balance(&ports, &weirs), ports)).1.addr(0).to_string()
+                let tap = balance(framing(clients_have_tls), &ports, &weirs);
+                before_weir.insert((tap, ports)).1.addr(0).to_string()
             } else {
                 weirs.push(launch().start());
                 weirs[0].addr().to_string()
@@ -91,7 +129,7 @@ impl Route {
         let loads = [Kind::Idempotent, Kind::Transactional].map(|kind| {
             let topic = format!("{run}-{}-{kind:?}", plan.name);
             admin.create_topic(&topic);
-            Load::start(&bootstrap, topic, kind, seed)
+            Load::of(plan.clients, &bootstrap, topic, kind, seed)
         });
         Self { plan, loads, weirs, before_weir, before_brokers }
     }
@@ -126,8 +164,8 @@ impl Route {
 }
 
 /// Leads each of `ports` to the same place in every copy's run of ports.
-fn balance(ports: &Ports, weirs: &[Weir]) -> Tap {
+fn balance(framing: Framing, ports: &Ports, weirs: &[Weir]) -> Tap {
     let targets = |index| weirs.iter().map(|weir| loopback(weir.addr().port() + index)).collect();
     let last = weirs[0].broker_ports().len() as u16;
-    Tap::open((0..=last).map(|index| (ports.addr(index), targets(index))))
+    Tap::open(framing, (0..=last).map(|index| (ports.addr(index), targets(index))))
 }

@@ -10,7 +10,8 @@ use proto_tests::kafka::{Cluster, Listener, Spec};
 
 use crate::checker::Fate;
 use crate::load::Load;
-use crate::route::{PLANS, Route, TAP_HOST, Wiring};
+use crate::route::{PLANS, Plan, Route, SECURED_PLANS, TAP_HOST, Wiring};
+use crate::security;
 
 pub const ONE_NODE: &[i32] = &[42];
 pub const THREE_NODES: &[i32] = &[42, 7, 1003];
@@ -34,12 +35,20 @@ pub fn with_kafka(node_ids: &[i32], test: impl FnOnce(&mut Cluster)) {
     let fitting = kept.take().filter(|kafka| kafka.nodes().len() == node_ids.len());
     let mut kafka = fitting.unwrap_or_else(|| {
         let tapped = |name| Listener::new(name, "PLAINTEXT").advertised_as(TAP_HOST);
-        Cluster::start(Spec {
+        let mut spec = Spec {
             node_ids: node_ids.to_vec(),
             listeners: PLANS.map(|plan| tapped(plan.tapped_listener)).to_vec(),
-            properties: vec![format!("min.insync.replicas={}", node_ids.len().min(2))],
+            properties: vec![
+                format!("min.insync.replicas={}", node_ids.len().min(2)),
+                // A fault may leave a member behind, whose partitions wait this long.
+                "group.consumer.session.timeout.ms=6000".to_owned(),
+                "group.consumer.min.session.timeout.ms=6000".to_owned(),
+                "group.consumer.max.heartbeat.interval.ms=1000".to_owned(),
+            ],
             ..Spec::default()
-        })
+        };
+        security::add_listeners(&mut spec);
+        Cluster::start(spec)
     });
     test(&mut kafka);
     *kept = (node_ids == ONE_NODE).then_some(kafka);
@@ -47,12 +56,27 @@ pub fn with_kafka(node_ids: &[i32], test: impl FnOnce(&mut Cluster)) {
 
 /// Gives `fault` a stage on which records flow, and then checks every record of every route.
 pub fn run(name: &str, node_ids: &[i32], wiring: Wiring, fault: impl FnOnce(&mut Stage)) {
+    run_on(PLANS, name, node_ids, wiring, fault);
+}
+
+/// The same on routes with TLS, a login by weir and consumer groups.
+pub fn run_secured(name: &str, node_ids: &[i32], fault: impl FnOnce(&mut Stage)) {
+    run_on(SECURED_PLANS, name, node_ids, Wiring::Tapped { copies: 1 }, fault);
+}
+
+fn run_on(
+    plans: [Plan; 3],
+    name: &str,
+    node_ids: &[i32],
+    wiring: Wiring,
+    fault: impl FnOnce(&mut Stage),
+) {
     with_kafka(node_ids, |kafka| {
         let (direct, seed) = (kafka.bootstrap(Listener::DIRECT), seed());
         let routes = thread::scope(|scope| {
             let kafka = &*kafka;
             let start = |plan| scope.spawn(move || Route::start(plan, wiring, kafka, name, seed));
-            PLANS.map(start).map(|starting| starting.join().expect("the route starts"))
+            plans.map(start).map(|starting| starting.join().expect("the route starts"))
         });
         let mut stage = Stage { kafka, routes, rng: Rng::with_seed(seed) };
         // Once to connect, and once more to work off what queued meanwhile.

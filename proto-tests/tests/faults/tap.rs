@@ -23,6 +23,31 @@ pub enum Frame {
     Reply,
 }
 
+/// What a tap takes for a frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Framing {
+    Kafka,
+    TlsRecords,
+}
+
+impl Framing {
+    async fn read(self, from: &mut ReadHalf<'_>) -> io::Result<Vec<u8>> {
+        // Each header ends with the length of what follows it.
+        let (header, length_at) = if self == Self::Kafka { (4, 0) } else { (5, 3) };
+        let mut frame = vec![0; header];
+        from.read_exact(&mut frame).await?;
+        let length = frame[length_at..].iter().fold(0, |sum, &byte| sum << 8 | usize::from(byte));
+        frame.resize(header + length, 0);
+        from.read_exact(&mut frame[header..]).await?;
+        Ok(frame)
+    }
+
+    /// TLS splits a large Kafka frame, so there a cut takes one of its large records.
+    fn least(self, cut: &Cut) -> usize {
+        if self == Self::Kafka { cut.at_least } else { cut.at_least.min(8000) }
+    }
+}
+
 /// Resets the connection inside the next such frame.
 #[derive(Clone, Copy, Debug)]
 pub struct Cut {
@@ -44,6 +69,7 @@ pub struct Tap {
 }
 
 struct State {
+    framing: Framing,
     cut: Mutex<Option<Cut>>,
     /// An order binds the connections that are open when it is given.
     orders: watch::Sender<Order>,
@@ -52,10 +78,13 @@ struct State {
 
 impl Tap {
     /// Each address leads to its targets in turn, and passes over those that refuse.
-    pub fn open(ways: impl IntoIterator<Item = (SocketAddr, Vec<SocketAddr>)>) -> Self {
+    pub fn open(
+        framing: Framing,
+        ways: impl IntoIterator<Item = (SocketAddr, Vec<SocketAddr>)>,
+    ) -> Self {
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
         let orders = watch::Sender::new(Order::Reset);
-        let state = Arc::new(State { cut: Mutex::default(), orders, accepted: 0.into() });
+        let state = Arc::new(State { framing, cut: Mutex::default(), orders, accepted: 0.into() });
         for (addr, targets) in ways {
             let listener = runtime.block_on(TcpListener::bind(addr)).expect("bind the tap");
             runtime.spawn(Arc::clone(&state).accept(listener, targets));
@@ -127,12 +156,9 @@ impl State {
         mut to: WriteHalf<'_>,
     ) -> io::Result<()> {
         while from.peek(&mut [0]).await? > 0 {
-            let length = from.read_u32().await?;
-            let mut frame = length.to_be_bytes().to_vec();
-            frame.resize(4 + length as usize, 0);
-            from.read_exact(&mut frame[4..]).await?;
-
-            let is_meant = |cut: &mut Cut| cut.frame == kind && frame.len() >= cut.at_least;
+            let frame = self.framing.read(&mut from).await?;
+            let is_meant =
+                |cut: &mut Cut| cut.frame == kind && frame.len() >= self.framing.least(cut);
             let cut = self.cut.lock().unwrap().take_if(is_meant);
             if let Some(Cut { part, .. }) = cut {
                 to.write_all(&frame[..1 + ((frame.len() - 2) as f64 * part) as usize]).await?;

@@ -1,4 +1,8 @@
-//! A producer and a consumer of one topic, which keep going and note all that they are told.
+//! A producer and the consumers of one topic, which keep going and note all that they are told.
+
+mod group;
+mod java;
+mod member;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -8,16 +12,19 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use proto_tests::clients::librdkafka::{Complaints, Consumer, PARTITIONS};
-use proto_tests::wait::{PATIENCE, wait_for_count};
-use rdkafka::consumer::Consumer as _;
+use proto_tests::wait::{PATIENCE, wait_for_count, wait_until};
+use rdkafka::consumer::{BaseConsumer, Consumer as _, ConsumerContext};
 use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::producer::{
     BaseRecord, DeliveryResult, Producer as _, ProducerContext, ThreadedProducer,
 };
 use rdkafka::{ClientConfig, ClientContext, Message, Offset, TopicPartitionList};
 
+use self::group::{Group, MEMBERS};
+use self::java::Java;
 use crate::checker::{Fate, Sighting, Violation, check, partition_of, without_resends};
 use crate::controller::Controller;
+use crate::security::CA;
 
 const BETWEEN_BURSTS: Duration = Duration::from_millis(100);
 const ROUND: usize = PARTITIONS as usize;
@@ -37,16 +44,28 @@ pub enum Kind {
     Transactional,
 }
 
+/// In a group, one member stays and the other keeps leaving and joining. The idempotent producer's
+/// group speaks the classic protocol, and the transactional one's speaks that of KIP-848.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Clients {
+    /// With one consumer, which joins no group.
+    Librdkafka,
+    LibrdkafkaGroup,
+    /// With a group.
+    JavaOverTls,
+}
+
 pub struct Load {
     journal: Arc<Journal>,
     producing: Option<JoinHandle<()>>,
-    consuming: Option<JoinHandle<()>>,
+    consuming: Vec<JoinHandle<()>>,
 }
 
 /// What one topic's clients share.
 struct Journal {
     topic: String,
     kind: Kind,
+    clients: Clients,
     seed: u64,
     pages: Mutex<Pages>,
     stop_producing: AtomicBool,
@@ -59,7 +78,22 @@ struct Pages {
     fates: Vec<Fate>,
     sent_at: Vec<Instant>,
     reading: Reading,
+    group: Group,
     longest_delay: Duration,
+}
+
+impl Pages {
+    fn note(&mut self, sighting: Sighting) {
+        let delay = self.sent_at.get(sighting.number).map(Instant::elapsed);
+        self.longest_delay = self.longest_delay.max(delay.unwrap_or_default());
+        self.reading.note(sighting);
+    }
+
+    fn note_for_member(&mut self, member: usize, sighting: Sighting) {
+        if let Some(sighting) = self.group.read(member, sighting) {
+            self.note(sighting);
+        }
+    }
 }
 
 #[derive(Default)]
@@ -84,17 +118,31 @@ impl Reading {
 
 impl Load {
     pub fn start(bootstrap: &str, topic: String, kind: Kind, seed: u64) -> Self {
+        Self::of(Clients::Librdkafka, bootstrap, topic, kind, seed)
+    }
+
+    pub fn of(clients: Clients, bootstrap: &str, topic: String, kind: Kind, seed: u64) -> Self {
         let (stop_producing, stop_consuming) = Default::default();
         let pages = Mutex::default();
         let journal =
-            Arc::new(Journal { topic, kind, seed, pages, stop_producing, stop_consuming });
-        let (writer, consumer) = (Writer::new(bootstrap, &journal), journal.consumer(bootstrap));
-        let read = Arc::clone(&journal);
-        Self {
-            journal,
-            producing: Some(thread::spawn(move || writer.run())),
-            consuming: Some(thread::spawn(move || read.follow(&consumer))),
-        }
+            Arc::new(Journal { topic, kind, clients, seed, pages, stop_producing, stop_consuming });
+        let spawn = |work: fn(usize, &str, &Arc<Journal>), index| {
+            let (bootstrap, journal) = (bootstrap.to_owned(), Arc::clone(&journal));
+            thread::spawn(move || work(index, &bootstrap, &journal))
+        };
+        let write = || spawn(|_, to, journal| journal.produce(&Writer::new(to, journal)), 0);
+        let (producing, consuming) = match clients {
+            Clients::Librdkafka => (write(), vec![spawn(|_, to, journal| journal.follow(to), 0)]),
+            Clients::LibrdkafkaGroup => {
+                (write(), (0..MEMBERS).map(|index| spawn(member::run, index)).collect())
+            }
+            Clients::JavaOverTls => {
+                let (java, following) = Java::start(bootstrap, &CA.file, &journal);
+                let journal = Arc::clone(&journal);
+                (thread::spawn(move || journal.produce(&java)), vec![following])
+            }
+        };
+        Self { journal, producing: Some(producing), consuming }
     }
 
     pub fn topic(&self) -> &str {
@@ -122,11 +170,14 @@ impl Load {
 
     /// Stops the clients, and checks what the consumer read while they ran.
     pub fn finish(&mut self, direct: &str) -> Result<(), Violation> {
+        if self.journal.clients != Clients::Librdkafka {
+            wait_until("the group to share and commit", || self.journal.pages().group.has_worked());
+        }
         self.journal.stop_producing.store(true, Relaxed);
         self.producing.take().expect("it runs").join().expect("the producer finishes");
         self.wait_for(self.sent() - ROUND);
         self.journal.stop_consuming.store(true, Relaxed);
-        self.consuming.take().expect("it runs").join().expect("the consumer finishes");
+        self.consuming.drain(..).for_each(|each| each.join().expect("the consumer finishes"));
         let sightings = self.journal.pages().reading.sightings.clone();
         self.journal.judge(&sightings, direct)
     }
@@ -159,7 +210,8 @@ impl Journal {
     fn judge(&self, sightings: &[Sighting], direct: &str) -> Result<(), Violation> {
         let (verdict, kafka) = (check(&self.pages().fates, sightings), Controller::at(direct));
         let has_copy = matches!(verdict, Err(Violation::StoredTwice(_)));
-        if !(has_copy && self.kind == Kind::Idempotent && kafka.leaders_can_move()) {
+        let may_resend = self.kind == Kind::Idempotent && self.clients != Clients::JavaOverTls;
+        if !(has_copy && may_resend && kafka.leaders_can_move()) {
             return verdict;
         }
         let epochs = Vec::from_iter((0..PARTITIONS).map(|index| kafka.epochs(&self.topic, index)));
@@ -179,7 +231,37 @@ impl Journal {
         value
     }
 
-    fn consumer(&self, bootstrap: &str) -> Consumer {
+    fn next_number(&self) -> usize {
+        let mut pages = self.pages();
+        pages.fates.push(Fate::Unanswered);
+        pages.sent_at.push(Instant::now());
+        pages.fates.len() - 1
+    }
+
+    /// Ends with an acknowledged record in every partition, so that readers know where to stop.
+    fn produce(&self, producer: &impl Producer) {
+        let burst = |count, is_to_commit| {
+            let first = self.pages().fates.len();
+            let is_committed = producer.burst(count, is_to_commit);
+            if self.kind == Kind::Transactional {
+                let fate = if is_committed { Fate::Acknowledged } else { Fate::Aborted };
+                self.pages().fates[first..].fill(fate);
+            }
+        };
+        let mut rng = Rng::with_seed(self.seed);
+        if self.kind == Kind::Transactional {
+            // However short the run, every partition has an aborted record to hide.
+            burst(ROUND, false);
+        }
+        while !self.stop_producing.load(Relaxed) {
+            burst(rng.usize(1..20), rng.u8(..4) > 0);
+            thread::sleep(BETWEEN_BURSTS);
+        }
+        burst(ROUND, true);
+        producer.flush();
+    }
+
+    fn consumer_config(&self, bootstrap: &str) -> ClientConfig {
         let own = [
             ("group.id", &*self.topic),
             ("enable.auto.commit", "false"),
@@ -188,7 +270,12 @@ impl Journal {
             ("fetch.wait.max.ms", "100"),
             ("check.crcs", "true"),
         ];
-        let consumer: Consumer = config(bootstrap, &own).create_with_context(Complaints).unwrap();
+        config(bootstrap, &own)
+    }
+
+    fn consumer(&self, bootstrap: &str) -> Consumer {
+        let consumer: Consumer =
+            self.consumer_config(bootstrap).create_with_context(Complaints).unwrap();
         let mut partitions = TopicPartitionList::new();
         partitions.add_partition_range(&self.topic, 0, PARTITIONS - 1);
         partitions.set_all_offsets(Offset::Beginning).unwrap();
@@ -197,23 +284,36 @@ impl Journal {
     }
 
     /// An error is no verdict: one that the consumer does not get over stops its progress.
-    fn poll(&self, consumer: &Consumer, wait: Duration) -> Option<Sighting> {
+    fn poll(
+        &self,
+        consumer: &BaseConsumer<impl ConsumerContext>,
+        wait: Duration,
+    ) -> Option<Sighting> {
         let record =
             consumer.poll(wait)?.inspect_err(|error| eprintln!("consumer: {error}")).ok()?;
-        let number = usize::from_be_bytes(record.key().unwrap().try_into().expect("a whole key"));
-        let is_intact = record.payload().unwrap_or_default() == self.value(number);
-        Some(Sighting { partition: record.partition(), offset: record.offset(), number, is_intact })
+        let (key, value) = (record.key().unwrap(), record.payload().unwrap_or_default());
+        Some(self.sighting(record.partition(), record.offset(), key, value))
     }
 
-    fn follow(&self, consumer: &Consumer) {
+    fn sighting(&self, partition: i32, offset: i64, key: &[u8], value: &[u8]) -> Sighting {
+        let number = usize::from_be_bytes(key.try_into().expect("a whole key"));
+        Sighting { partition, offset, number, is_intact: value == self.value(number) }
+    }
+
+    fn follow(&self, bootstrap: &str) {
+        let consumer = self.consumer(bootstrap);
         while !self.stop_consuming.load(Relaxed) {
-            let Some(sighting) = self.poll(consumer, BETWEEN_BURSTS) else { continue };
-            let mut pages = self.pages();
-            let delay = pages.sent_at.get(sighting.number).map(Instant::elapsed);
-            pages.longest_delay = pages.longest_delay.max(delay.unwrap_or_default());
-            pages.reading.note(sighting);
+            if let Some(sighting) = self.poll(&consumer, BETWEEN_BURSTS) {
+                self.pages().note(sighting);
+            }
         }
     }
+}
+
+trait Producer {
+    /// Sends the next `count` records. Returns whether they were a transaction that was committed.
+    fn burst(&self, count: usize, is_to_commit: bool) -> bool;
+    fn flush(&self);
 }
 
 struct Writer {
@@ -227,31 +327,29 @@ impl Writer {
         if journal.kind == Kind::Transactional {
             config.set("transactional.id", &journal.topic).set("transaction.timeout.ms", "120000");
         }
-        let producer = config.create_with_context(Receipts(Arc::clone(journal))).unwrap();
+        let producer: ThreadedProducer<_> =
+            config.create_with_context(Receipts(Arc::clone(journal))).unwrap();
+        if journal.kind == Kind::Transactional {
+            retry(|| producer.init_transactions(PATIENCE)).expect("find the coordinator");
+        }
         Self { producer, journal: Arc::clone(journal) }
     }
 
-    /// Ends with an acknowledged record in every partition, so that readers know where to stop.
-    fn run(self) {
-        let mut rng = Rng::with_seed(self.journal.seed);
-        if self.journal.kind == Kind::Transactional {
-            retry(|| self.producer.init_transactions(PATIENCE)).expect("find the coordinator");
-            // However short the run, every partition has an aborted record to hide.
-            self.burst(ROUND, false);
-        }
-        while !self.journal.stop_producing.load(Relaxed) {
-            self.burst(rng.usize(1..20), rng.u8(..4) > 0);
-            thread::sleep(BETWEEN_BURSTS);
-        }
-        self.burst(ROUND, true);
-        self.producer.flush(PATIENCE).expect("deliver the last records");
+    fn send(&self) -> KafkaResult<()> {
+        let number = self.journal.next_number();
+        let (key, value) = (number.to_be_bytes(), self.journal.value(number));
+        let record = BaseRecord::with_opaque_to(&self.journal.topic, number);
+        let record = record.key(&key).payload(&value).partition(partition_of(number));
+        self.producer.send(record).map_err(|(error, _)| error)
     }
+}
 
-    fn burst(&self, count: usize, is_to_commit: bool) {
+impl Producer for Writer {
+    fn burst(&self, count: usize, is_to_commit: bool) -> bool {
         if self.journal.kind == Kind::Idempotent {
-            return (0..count).for_each(|_| self.send().expect("queue a record"));
+            (0..count).for_each(|_| self.send().expect("queue a record"));
+            return false;
         }
-        let first = self.journal.pages().fates.len();
         self.producer.begin_transaction().expect("begin a transaction");
         // Records that are aborted unsent would prove nothing.
         let is_committed = (0..count).all(|_| self.send().is_ok())
@@ -261,20 +359,11 @@ impl Writer {
         if !is_committed {
             retry(|| self.producer.abort_transaction(PATIENCE)).expect("abort a transaction");
         }
-        let fate = if is_committed { Fate::Acknowledged } else { Fate::Aborted };
-        self.journal.pages().fates[first..].fill(fate);
+        is_committed
     }
 
-    fn send(&self) -> KafkaResult<()> {
-        let mut pages = self.journal.pages();
-        let number = pages.fates.len();
-        pages.fates.push(Fate::Unanswered);
-        pages.sent_at.push(Instant::now());
-        drop(pages);
-        let (key, value) = (number.to_be_bytes(), self.journal.value(number));
-        let record = BaseRecord::with_opaque_to(&self.journal.topic, number);
-        let record = record.key(&key).payload(&value).partition(partition_of(number));
-        self.producer.send(record).map_err(|(error, _)| error)
+    fn flush(&self) {
+        self.producer.flush(PATIENCE).expect("deliver the last records");
     }
 }
 
