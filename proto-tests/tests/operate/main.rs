@@ -11,5 +11,6 @@ mod limits;
 mod monitoring;
 mod read_only;
 mod real;
+mod released;
 mod reload;
 mod status;
