@@ -8,7 +8,14 @@
 //!
 //! A `bool` is a switch that `=false` turns off. Give it `default_value = "true"` to start it on.
 
-use clap::builder::ArgExt;
+use std::ffi::OsStr;
+use std::str::FromStr;
+
+use clap::builder::{ArgExt, TypedValueParser};
+use clap::error::ErrorKind;
+use clap::{Arg, Command, Error};
+
+use crate::address::Seeds;
 
 /// A change in the config file takes effect without a restart. The code that uses such a setting
 /// must take it from the rules, which each reload builds anew.
@@ -25,3 +32,26 @@ impl ArgExt for Reloads {}
 pub(crate) struct MayHoldSecret(pub fn(&str) -> Option<String>);
 
 impl ArgExt for MayHoldSecret {}
+
+/// Parses a list of brokers. People paste URLs and connection strings there, so a wrong value that
+/// has room for a password is refused without being quoted.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SeedsParser;
+
+impl TypedValueParser for SeedsParser {
+    type Value = Seeds;
+
+    fn parse_ref(
+        &self,
+        command: &Command,
+        arg: Option<&Arg>,
+        value: &OsStr,
+    ) -> Result<Seeds, Error> {
+        Seeds::from_str.parse_ref(command, arg, value).map_err(|error| {
+            let fix = "--upstream takes only HOST:PORT,HOST:PORT: give any login with \
+                       --upstream-sasl, --upstream-username and --upstream-password-file\n";
+            let has_login = value.as_encoded_bytes().iter().any(|byte| b"@=".contains(byte));
+            if has_login { Error::raw(ErrorKind::ValueValidation, fix) } else { error }
+        })
+    }
+}

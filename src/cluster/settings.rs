@@ -5,7 +5,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::{Advertise, HostPattern, PortMap, PortRange};
 use crate::address::{HostMaybePort, HostPort, Seeds, parse_port};
-use crate::setting::Reloads;
+use crate::setting::{Reloads, SeedsParser};
 
 const DEFAULT_BROKER_PORTS: u16 = 100;
 
@@ -13,7 +13,7 @@ const DEFAULT_BROKER_PORTS: u16 = 100;
 #[command(next_help_heading = "Cluster")]
 pub(crate) struct ClusterSettings {
     /// The brokers to bootstrap from, as in bootstrap.servers
-    #[arg(long, value_name = "LIST")]
+    #[arg(long, value_name = "LIST", value_parser = SeedsParser)]
     pub upstream: Vec<Seeds>,
 
     /// Refuse any cluster but this one

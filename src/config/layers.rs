@@ -5,10 +5,10 @@ use std::convert::Infallible;
 use std::fmt;
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 use clap::{Arg, FromArgMatches};
 
-use super::{Settings, definition, definitions};
+use super::{Settings, definition, definitions, names_a_file};
 use crate::net::secrets::Source;
 
 /// The layer that a value came from.
@@ -123,13 +123,13 @@ fn parse(all: BTreeMap<&str, &Given>) -> Result<Settings, clap::Error> {
 /// Parses one setting alone, so that an error can say where its value came from.
 fn check(name: &str, given: &Given) -> Result<()> {
     let set_by = format!("`{name}` is set by {}", given.origin);
-    // A file's name is shown in many places, so a private key must not pass for one.
-    let placeholders = definition(name).and_then(Arg::get_value_names).unwrap_or_default();
-    let is_contents = |word: &String| word.contains('\n') || word.contains("-----BEGIN ");
-    ensure!(
-        placeholders != ["FILE"] || !given.words().iter().any(is_contents),
-        "--{name} takes the name of a file, not its contents ({set_by})"
-    );
+    if definition(name).is_some_and(names_a_file) {
+        given
+            .words()
+            .iter()
+            .try_for_each(|word| check_file_name(word))
+            .map_err(|fault| anyhow!("--{name} takes the name of a file, {fault} ({set_by})"))?;
+    }
 
     let Err(error) = parse([(name, given)].into()) else { return Ok(()) };
     if error.kind() == clap::error::ErrorKind::MissingRequiredArgument {
@@ -139,6 +139,17 @@ fn check(name: &str, given: &Given) -> Result<()> {
     let lines = message.lines().take_while(|line| !line.is_empty()).map(str::trim);
     let message = lines.collect::<Vec<_>>().join(" ");
     Err(anyhow!("{} ({set_by})", message.trim_start_matches("error: ")))
+}
+
+/// A file's name is shown in many places, so a private key must not pass for one.
+fn check_file_name(word: &str) -> Result<(), &'static str> {
+    if word.contains('\n') || word.contains("-----BEGIN ") {
+        Err("not its contents")
+    } else if word.starts_with("--") {
+        Err("but another flag follows it")
+    } else {
+        Ok(())
+    }
 }
 
 /// Secrets are equal if they are kept in the same place.

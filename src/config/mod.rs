@@ -67,12 +67,22 @@ pub(crate) fn with_flags(command: Command) -> Command {
     Settings::augment_args(command)
         .args_override_self(true)
         .mut_args(two_way_switch)
+        .mut_args(take_pasted_pem)
         .mut_args(list_first)
 }
 
 /// Whether the setting of this name is declared with [`Reloads`].
 pub(crate) fn is_reloadable(name: &str) -> bool {
     definition(name).is_some_and(|arg| arg.get::<Reloads>().is_some())
+}
+
+fn names_a_file(arg: &Arg) -> bool {
+    arg.get_value_names().is_some_and(|names| names == ["FILE"])
+}
+
+/// PEM begins with dashes, so clap would take a pasted key for an unknown flag, and quote it.
+fn take_pasted_pem(arg: Arg) -> Arg {
+    if names_a_file(&arg) { arg.allow_hyphen_values(true) } else { arg }
 }
 
 fn list_first(arg: Arg) -> Arg {

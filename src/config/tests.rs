@@ -129,6 +129,36 @@ fn a_key_in_place_of_its_files_name_is_refused_unquoted() {
 }
 
 #[test]
+fn a_flag_is_not_taken_for_a_missing_file_name() {
+    let said = load("--upstream-ca --read-only", &[], &[]).unwrap_err().to_string();
+    assert!(said.contains("--upstream-ca") && said.contains("another flag"), "{said}");
+}
+
+/// Each value of the released file is written again here, in the plainest unit that there is.
+#[test]
+fn the_released_config_file_means_what_it_did() {
+    let plain = "--upstream 127.0.0.1:9092 --upstream localhost:9092 \
+        --cluster-id 5L6g3nShT-eMCtK--X86sw --connect-timeout 7000ms --listen 127.0.0.1:29092 \
+        --advertise localhost:39092 --broker-ports 29100-29149 --broker-port 1001=29200 \
+        --advertise-unknown-apis --admin-listen off --in-flight-requests-high 20 \
+        --in-flight-requests-low 5 --in-flight-bytes-high 4194304 --in-flight-bytes-low 1048576 \
+        --broker-produce-bytes 32000000 --buffer-memory 16777216 --max-request-size 10485760 \
+        --request-deadline 30000ms --max-connections 200 --limit-produce-rate batch-*=5242880 \
+        --limit-produce-rate batch-billing=unlimited --limit-fetch-rate *=52428800 \
+        --limit-connections *=100 --read-only --fetch-tuning sessions,wait --fetch-wait-cut 90 \
+        --fetch-wait-floor 10ms --fetch-order-turns 4 --fetch-session-partitions 50 \
+        --shutdown-grace 10000ms --shutdown-delay 1000ms --socket-buffer 524288 --threads 2 \
+        --log-format json --log-level warn";
+    let from_flags =
+        Settings::from_arg_matches(&definitions().get_matches_from(plain.split_whitespace()));
+    let from_file = Loaded::from_toml(include_bytes!("../../tests/released/weir.toml"));
+    assert_eq!(
+        format!("{:#?}", from_file.unwrap().settings),
+        format!("{:#?}", from_flags.unwrap())
+    );
+}
+
+#[test]
 fn a_config_file_means_the_same_in_each_encoding() {
     let clean = "cluster-id = 'café'\nmax-connections = 0x1_0\n";
     let marked = format!("\u{feff}{clean}");

@@ -9,6 +9,7 @@ use std::thread;
 use proto_tests::pki::{Authority, Certificate, Folder};
 use proto_tests::ports::Ports;
 use proto_tests::scripted::Cluster;
+use proto_tests::weir;
 
 use crate::stage::{ConfigMap, Outcome, Stage, finish, has_line, run};
 
@@ -94,6 +95,27 @@ fn check_tells_tls_faults_from_others() {
 }
 
 #[test]
+fn a_flag_keeps_the_name_check_that_a_properties_file_turns_off() {
+    let (ports, folder, ca) = (Ports::claim(), Folder::default(), Authority::new("ca"));
+    tls_listener(&ports, &ca.issue(&["another.test"]));
+    let (broker, ca) = (ports.addr(0), &ca.file);
+    let lines = format!(
+        "bootstrap.servers={broker}\nsecurity.protocol=SSL\nssl.truststore.location={ca}\n\
+         ssl.endpoint.identification.algorithm=\n"
+    );
+    let file = format!("--upstream-properties {}", folder.write("client.properties", lines));
+    for (flag, tls, shown) in [
+        ("", "ok", ["= true", "client.properties"]),
+        ("--upstream-skip-name-check=false", "FAILED", ["= false", "a flag"]),
+    ] {
+        let report = failed_check(&format!("{file} {flag}"), "broker");
+        assert!(verdicts(&report, broker).starts_with(&format!("ok ok {tls}")), "{report}");
+        let config = run(&format!("config {file} {flag}"), &[]).expect_success();
+        assert!(has_line(&config, &["upstream-skip-name-check", shown[0], shown[1]]), "{config}");
+    }
+}
+
+#[test]
 fn check_says_when_only_clients_can_log_in() {
     let cluster = Cluster::start([1]);
     cluster.require_login();
@@ -153,6 +175,36 @@ fn config_hides_secrets_wherever_they_come_from() {
         ["listen-key-password-file = [hidden]", "WEIR_LISTEN_KEY_PASSWORD"],
     ] {
         assert!(has_line(&stdout, &words), "{words:?} in:\n{stdout}{stderr}");
+    }
+}
+
+#[test]
+fn a_secret_in_the_wrong_place_is_shown_by_no_command() {
+    for (flag, value) in [
+        ("upstream-proxy", "user:hunter2@127.0.0.1:1080"),
+        ("upstream", "SASL_SSL://user:hunter2@127.0.0.1:9092"),
+        ("upstream", "Endpoint=sb://localhost/;SharedAccessKeyName=a;SharedAccessKey=hunter2"),
+        ("upstream-key", "-----BEGIN PRIVATE KEY-----\nhunter2\n-----END PRIVATE KEY-----"),
+    ] {
+        let file = ConfigMap::new(&format!("{flag} = {value:?}"));
+        let variable = format!("WEIR_{}", flag.to_uppercase().replace('-', "_"));
+        for words in [&["config"][..], &["check", "--offline"]] {
+            let [mut by_flag, mut by_variable, mut by_key] = [(); 3].map(|()| {
+                let mut command = Command::new(weir::binary());
+                command.args(words).env_clear();
+                command.args(["--upstream", "127.0.0.1:1"].iter().filter(|_| flag != "upstream"));
+                command
+            });
+            for command in [
+                by_flag.args([&format!("--{flag}"), value]),
+                by_variable.env(&variable, value),
+                by_key.arg("--config").arg(file.path()),
+            ] {
+                let Outcome { stdout, stderr, .. } = finish(command);
+                let said = stdout + &stderr;
+                assert!(said.contains(flag) && !said.contains("hunter2"), "{command:?}: {said}");
+            }
+        }
     }
 }
 

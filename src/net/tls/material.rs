@@ -226,7 +226,11 @@ pub(crate) struct PemBlock {
 
 /// Unlike the usual parsers this needs no line breaks, which PEM loses inside a properties file.
 pub(crate) fn pem_blocks(text: &str, source: &Source) -> Result<Vec<PemBlock>> {
-    let blocks = text.split("-----BEGIN ").skip(1).map(|block| {
+    let mut pieces = text.split("-----BEGIN ");
+    let mut next_line = 1 + pieces.next().unwrap_or_default().matches('\n').count();
+    let blocks = pieces.map(|block| {
+        let first_line = next_line;
+        next_line += block.matches('\n').count();
         let damaged = || anyhow!("{source} holds a PEM block that is damaged or cut short");
         let (label, rest) = block.split_once("-----").ok_or_else(damaged)?;
         let (body, _) = rest.split_once("-----END ").ok_or_else(damaged)?;
@@ -234,8 +238,31 @@ pub(crate) fn pem_blocks(text: &str, source: &Source) -> Result<Vec<PemBlock>> {
             !body.contains("Proc-Type:"),
             "{source} holds a key in OpenSSL's old encrypted form: convert it with `openssl pkcs8 -topk8`"
         );
+        if let Some(offset) = body.lines().position(text::is_damaged) {
+            bail!("{source}: line {}: {}", first_line + offset, text::DAMAGED);
+        }
         let base64: String = body.replace("\\n", "").split_whitespace().collect();
         Ok(PemBlock { label: label.to_owned(), der: BASE64_STANDARD.decode(base64).map_err(|_| damaged())? })
     });
     blocks.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_undecodable_byte_matters_only_inside_a_pem_block() {
+        let read = |last_body: &[u8]| {
+            let first =
+                b"# Soci\xe9t\xe9\n-----BEGIN X-----\nYQ==\n-----END X-----\nname: caf\xe9\n";
+            let file =
+                [first, &b"-----BEGIN X-----\n"[..], last_body, b"\n-----END X-----"].concat();
+            let blocks = pem_blocks(&text::decode(&file), &Source::File("ca.pem".into()))?;
+            anyhow::Ok(blocks.into_iter().flat_map(|block| block.der).collect::<Vec<_>>())
+        };
+        assert_eq!(read(b"Yg==").unwrap(), b"ab");
+        let said = read(b"\xa0Yg==").unwrap_err().to_string();
+        assert!(said.starts_with("ca.pem: line 7: ") && said.ends_with("as UTF-8"), "{said}");
+    }
 }

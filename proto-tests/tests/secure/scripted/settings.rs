@@ -72,6 +72,16 @@ fn a_properties_file_that_cannot_be_honoured_stops_weir() {
 }
 
 #[test]
+fn a_latin_1_comment_does_not_change_the_password_that_is_sent() {
+    let (broker, folder) = (Broker::admitting_anyone(), Folder::default());
+    let settings = "security.protocol=sasl_plaintext\nsasl.mechanisms=PLAIN\n\
+                    sasl.username=a\nsasl.password=pässword";
+    let file = folder.write("kcat.conf", [b"# caf\xe9\n", settings.as_bytes()].concat());
+    assert_serves(&Weir::upstream(broker.addr).args(["--upstream-properties", &file]).start());
+    assert_eq!(broker.script().sasl_messages[0], "\0a\0pässword");
+}
+
+#[test]
 fn a_secret_can_come_through_a_pipe() {
     let broker = Broker::admitting_anyone();
     let file =
