@@ -54,9 +54,7 @@ impl<'a> File<'a> {
         DeTable::parse(self.0).map(Spanned::into_inner).map_err(|error| {
             let number = self.line_at(error.span().map_or(0, |span| span.start));
             let line = self.0.lines().nth(number - 1).unwrap_or_default();
-            let is_binary = text::is_damaged(line) || line.contains('\0');
-            let hint = if is_binary { ", and the file must be saved as UTF-8" } else { "" };
-            anyhow!("line {number} is not TOML: {}{hint}", error.message())
+            anyhow!("line {number} is not TOML: {}{}", error.message(), unseen_cause(line))
         })
     }
 
@@ -85,6 +83,17 @@ impl<'a> File<'a> {
             Ok(word)
         });
         word.with_context(|| format!("line {}", self.line_at(value.span().start)))
+    }
+}
+
+/// What is wrong with a line that may look right in an editor.
+fn unseen_cause(line: &str) -> &'static str {
+    if text::is_damaged(line) || line.contains('\0') {
+        ", and the file must be saved as UTF-8"
+    } else if line.contains(|c: char| c.is_whitespace() && !c.is_ascii()) {
+        ": replace its no-break spaces with plain ones"
+    } else {
+        ""
     }
 }
 

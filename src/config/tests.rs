@@ -232,6 +232,7 @@ fn a_mistake_is_named_with_its_source() {
         (complaint(&[], "[flow]\nbuffer-memory = 1"), "no sections"),
         (complaint(&[], "log-level = 'info'\nlog_level = 'warn'"), "set twice"),
         (complaint(&[], "\nlisten = 1.2.3.4:5"), "line 2 is not TOML"),
+        (complaint(&[], "threads\u{a0}= 2"), "no-break spaces"),
     ] {
         assert!(found.contains(expected), "{found}");
     }

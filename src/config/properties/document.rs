@@ -43,6 +43,13 @@ impl Entry {
         if has_blank { Err(self.refuse(UNEXPANDED)) } else { self.text() }
     }
 
+    /// Whether undecodable bytes, such as Latin-1's no-break spaces, hide a name that weir reads.
+    fn has_damaged_name(&self) -> bool {
+        let legible = || self.name.replace(char::REPLACEMENT_CHARACTER, "");
+        text::is_damaged(&self.name)
+            && !matches!(names::property(&legible()), Ok(Meaning::Harmless))
+    }
+
     fn names_tls(&self) -> bool {
         self.value.to_uppercase().contains("SSL")
     }
@@ -60,6 +67,9 @@ impl Document {
         let (mut prefixed, mut prefixed_tls) = (None, None);
         for syntax::Line { number, name, raw } in lines {
             let mut entry = Entry { line: number, name, value: raw };
+            if entry.has_damaged_name() {
+                return Err(entry.refuse(text::DAMAGED));
+            }
             if let Some(known) = names::behind_a_prefix(&entry.name) {
                 let refusal = || entry.refuse(format!("write it as {known}"));
                 prefixed.get_or_insert_with(refusal);
@@ -86,7 +96,11 @@ impl Document {
             Some(plain) => prefixed_tls.filter(|_| !plain.names_tls()),
         };
         refusal.map_or(Ok(()), Err)?;
-        ensure!(!document.0.is_empty(), "it sets neither bootstrap.servers nor security.protocol");
+        let hint = if bytes.contains(&0) { ", and must be saved as UTF-8" } else { "" };
+        ensure!(
+            !document.0.is_empty(),
+            "it sets neither bootstrap.servers nor security.protocol{hint}"
+        );
         document.unfold_jaas()?;
         Ok(document)
     }

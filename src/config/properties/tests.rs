@@ -274,10 +274,18 @@ fn an_undecodable_byte_in_a_value_that_weir_uses_is_refused_with_its_line() {
         "ssl.truststore.password=pässword",
         "bootstrap.servers=café:9092",
         "security.protocol=SSL\u{a0}",
+        "\u{a0}\u{a0}\u{a0}\u{a0}ssl.truststore.location=/ca.pem",
     ] {
         let said = meaning(latin_1(&(confluent() + line))).unwrap_err();
         assert!(said.contains("line 8: ") && said.ends_with("save the file as UTF-8"), "{said}");
     }
+}
+
+#[test]
+fn utf_16_without_a_byte_order_mark_is_refused_with_the_fix() {
+    let bytes: Vec<u8> = confluent().encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let said = meaning(bytes).unwrap_err();
+    assert!(said.ends_with("saved as UTF-8"), "{said}");
 }
 
 proptest! {

@@ -92,7 +92,7 @@ impl OauthSettings {
         }
         let advice = format!("check that the token from {source} {expected}");
         let token = watcher.load("the upstream token", move |files| {
-            let text = Secret::new(files.secret(&source)?.expose().trim());
+            let text = Secret::new(files.only_line(&source)?.expose().trim());
             ensure!(
                 oauthbearer::is_token(text.expose()),
                 "{source} must hold the bare token alone"

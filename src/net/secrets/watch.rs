@@ -54,15 +54,27 @@ impl Files {
         }
     }
 
-    /// One line of text, without the line ending that `echo` and editors add.
+    /// A password or the like. Spaces at its ends may be part of it, so they are kept.
     pub fn secret(&mut self, source: &Source) -> Result<Secret> {
+        let line = self.only_line(source)?;
+        if line.expose() != line.expose().trim() {
+            warn!("{source} begins or ends with a space, which weir takes as part of the value");
+        }
+        Ok(line)
+    }
+
+    /// The one line that is not blank, without the line ending that `echo` and editors add.
+    pub fn only_line(&mut self, source: &Source) -> Result<Secret> {
         let bytes = self.bytes(source)?;
         let text = text::decode(&bytes);
-        let line = text.trim_end_matches(['\r', '\n']);
-        ensure!(!line.is_empty(), "{source} is empty");
-        ensure!(!line.contains(['\n', '\0']), "{source} must hold the value alone, on one line");
-        ensure!(!text::is_damaged(line), "{source}: line 1: {}", text::DAMAGED);
-        Ok(Secret::new(line))
+        let mut lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
+        let (number, line) = lines.next().with_context(|| format!("{source} is empty"))?;
+        ensure!(
+            lines.next().is_none() && !line.contains('\0'),
+            "{source} must hold the value alone, on one line"
+        );
+        ensure!(!text::is_damaged(line), "{source}: line {number}: {}", text::DAMAGED);
+        Ok(Secret::new(line.trim_end_matches('\r')))
     }
 
     pub fn read(&mut self, path: &Path) -> Result<Vec<u8>> {
@@ -237,8 +249,9 @@ mod tests {
             fs::write(&file, bytes).unwrap();
             Files::default().secret(&Source::File(file.path().into()))
         };
-        let saved: [&[u8]; 4] = [
+        let saved: [&[u8]; 5] = [
             b"p\xC3\xA4",
+            b"\np\xC3\xA4\n  \n",
             b"\xEF\xBB\xBFp\xC3\xA4\r\n",
             b"\xFF\xFEp\0\xE4\0",
             b"\xFE\xFF\0p\0\xE4",
@@ -268,6 +281,7 @@ mod tests {
             refusal(Source::fixed("PASSWORD", "a\nb")),
             "PASSWORD must hold the value alone, on one line"
         );
+        assert_eq!(refusal(Source::fixed("PASSWORD", " \t\n")), "PASSWORD is empty");
         assert_eq!(
             refusal(Source::File("/dev/zero".into())),
             "cannot read /dev/zero: file too large"

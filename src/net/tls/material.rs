@@ -135,6 +135,7 @@ impl Container {
             "{source} is a folder: name one file, which may hold many certificates"
         );
         let bytes = files.bytes(source)?;
+        ensure!(!bytes.trim_ascii().is_empty(), "{source} is empty");
         if bytes.starts_with(&JKS_MAGIC) || bytes.starts_with(&JCEKS_MAGIC) {
             bail!(
                 "{source} is in Java's old JKS format: convert it with \

@@ -82,6 +82,16 @@ fn a_latin_1_comment_does_not_change_the_password_that_is_sent() {
 }
 
 #[test]
+fn a_space_after_a_password_is_sent_and_warned_of() {
+    let (broker, folder) = (Broker::admitting_anyone(), Folder::default());
+    let login = "--upstream-sasl plain --upstream-username a --upstream-password-file";
+    let file = folder.write("password", "b \n");
+    let weir = Weir::upstream(broker.addr).flags(login).args([&file]).start();
+    weir.log().wait_for_line(&["WARN", &file, "ends with a space"]);
+    assert_eq!(broker.script().sasl_messages[0], "\0a\0b ");
+}
+
+#[test]
 fn a_secret_can_come_through_a_pipe() {
     let broker = Broker::admitting_anyone();
     let file =
