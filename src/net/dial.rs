@@ -45,7 +45,7 @@ pub(crate) enum DialError {
     #[error(transparent)]
     Login(LoginError),
     /// What it was waited for to do, and for how long.
-    #[error("did not {0} within {1:?}")]
+    #[error("did not {0} within {time}", time = humantime::format_duration(*.1))]
     TimedOut(&'static str, Duration),
     #[error(transparent)]
     Call(#[from] CallError),
@@ -161,7 +161,7 @@ impl Dialer {
             }
             grant => grant?,
         };
-        debug!(%broker, lifetime = ?grant.lifetime, "logged in again");
+        debug!(%broker, lifetime_seconds = grant.lifetime.map(|time| time.as_secs()), "logged in again");
         Ok(grant)
     }
 

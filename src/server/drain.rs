@@ -56,7 +56,8 @@ impl Server {
         let longest = shutdown_grace.max(shutdown_delay);
         info!(
             connections = self.clients.len(),
-            "weir is draining: it serves until its clients have left, for up to {longest:?}"
+            "weir is draining: it serves until its clients have left, for up to {}",
+            humantime::format_duration(longest)
         );
         let clients_have_left = async {
             sleep(shutdown_delay).await;

@@ -5,7 +5,7 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use kafka_protocol::messages::create_acls_request::AclCreation;
-use kafka_protocol::messages::{CreateAclsRequest, CreateAclsResponse};
+use kafka_protocol::messages::{CreateAclsRequest, CreateAclsResponse, SaslHandshakeRequest};
 use proto_tests::clients::Librdkafka;
 use proto_tests::clients::librdkafka::{Ledger, Properties};
 use proto_tests::kafka::{Cluster, Listener, Spec};
@@ -168,17 +168,26 @@ fn a_topic_that_is_missing_or_hidden() {
 }
 
 #[test]
-fn a_wrong_password_or_mechanism() {
+fn a_wrong_password() {
     let weir = start_weir();
-    for (key, value, error) in [
-        ("sasl.password", "wrong", "SASL_AUTHENTICATION_FAILED: correct its user name"),
-        ("sasl.mechanism", "SCRAM-SHA-256", "UNSUPPORTED_SASL_MECHANISM"),
-    ] {
-        let client = client(&weir, "forgetful").set(key, value);
-        let _traffic = producing(&client, "any", &[("reconnect.backoff.max.ms", "200")]);
-        expect_blame(&weir, &format!("forgetful gets {error}"));
-        assert!(!top(&weir).contains("unreachable") && weir.is_ready());
-    }
+    let client = client(&weir, "forgetful").set("sasl.password", "wrong");
+    let _traffic = producing(&client, "any", &[("reconnect.backoff.max.ms", "200")]);
+    expect_blame(&weir, "forgetful gets SASL_AUTHENTICATION_FAILED: correct its user name");
+    assert!(!top(&weir).contains("unreachable") && weir.is_ready());
+}
+
+#[test]
+fn a_mechanism_that_the_broker_lacks() {
+    let weir = start_weir();
+    let (addr, handshake) =
+        (weir.addr(), SaslHandshakeRequest::default().with_mechanism(text("GSSAPI")));
+    let _traffic = Repeating::start(move || {
+        let mut client = Client::connect(addr);
+        client.send(1, &handshake);
+        client.read_frame();
+        sleep(Duration::from_millis(100));
+    });
+    expect_blame(&weir, "scripted gets UNSUPPORTED_SASL_MECHANISM: set sasl.mechanism");
 }
 
 #[test]

@@ -18,7 +18,7 @@ const HINT: &str = "give weir's admin port, as in `weir top 127.0.0.1:19091`";
 
 pub(super) async fn status(admin: &HostPort) -> Result<Status> {
     let outcome = timeout(DEADLINE, ask(admin)).await;
-    outcome.with_context(|| format!("{admin} did not answer within {DEADLINE:?}"))?
+    outcome.with_context(|| format!("{admin} did not answer within {}s", DEADLINE.as_secs()))?
 }
 
 async fn ask(admin: &HostPort) -> Result<Status> {

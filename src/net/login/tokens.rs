@@ -145,7 +145,8 @@ async fn keep_fresh(mut issue: impl AsyncFnMut() -> Result<Token>, state: &watch
 
 async fn attempt(issue: &mut impl AsyncFnMut() -> Result<Token>) -> Result<(Token, Duration)> {
     let issued = timeout(ISSUE_DEADLINE, issue()).await;
-    let token = issued.map_err(|_| anyhow!("none was issued within {ISSUE_DEADLINE:?}"))??;
+    let token =
+        issued.map_err(|_| anyhow!("none was issued within {}s", ISSUE_DEADLINE.as_secs()))??;
     let life = token.time_left().unwrap_or_default();
     ensure!(
         !life.is_zero(),

@@ -110,8 +110,12 @@ impl ListenTls {
             let stream = TlsAcceptor::from(self.0.get()).accept(RecordSocket::new(socket)).await;
             Ok(Some(stream.map_err(|error| explain::client(&error))?.into()))
         };
-        let late =
-            |_| TlsError(format!("did not finish the TLS handshake within {HANDSHAKE_DEADLINE:?}"));
+        let late = |_| {
+            TlsError(format!(
+                "did not finish the TLS handshake within {}s",
+                HANDSHAKE_DEADLINE.as_secs()
+            ))
+        };
         timeout(HANDSHAKE_DEADLINE, handshake).await.map_err(late)?
     }
 }

@@ -107,7 +107,11 @@ fn a_key_that_cannot_be_used_stops_weir_with_the_fix() {
     assert_stops(key("ec -aes256", SECRET), &["old encrypted form", "openssl pkcs8 -topk8"]);
 
     let store = format!("openssl pkcs12 -export -in {} -passout pass:{SECRET} -out OUT", own.file);
-    assert_stops(showing(&make(&folder, &store), "hunter2-wrong"), &wrong);
+    let plainly = [&wrong[..], &["the file has another password"]].concat();
+    assert_stops(showing(&make(&folder, &store), "hunter2-wrong"), &plainly);
+    let bundle =
+        format!("openssl crl2pkcs7 -nocrl -certfile {} -outform DER -out OUT", own.cert_file);
+    assert_stops(showing(&make(&folder, &bundle), ""), &["is not PEM, DER or PKCS#12"]);
     let jks = format!(
         "keytool -importcert -noprompt -file {} -storetype JKS -keystore OUT -storepass {SECRET}",
         own.cert_file

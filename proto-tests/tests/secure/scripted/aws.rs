@@ -112,11 +112,12 @@ fn a_role_that_is_denied_is_reported_in_awss_words() {
 fn an_sts_that_is_down_or_is_not_sts_is_reported_in_plain_words() {
     let (broker, closed) = (Broker::admitting_anyone(), Ports::claim());
     let gateway = serve_http(None, |_| (403, "<html>Forbidden</html>".to_owned()));
-    for (sts, words) in [(closed.addr(0), "(127.0.0.1 cannot be reached"), (gateway, "(")] {
+    for (sts, words) in
+        [(closed.addr(0), "(127.0.0.1 cannot be reached"), (gateway, "(AWS answered with an error")]
+    {
         let weir = weir(&broker, &format!("{KEYS} AWS_ENDPOINT_URL=http://{sts}")).flags(ROLE);
         let weir = assert_not_ready(weir, &[&format!("could not get AWS credentials {words}")]);
         let why = weir.get("/readyz").1;
-        eprintln!("{why}");
         assert!(!["{", "dispatch failure", "unhandled"].iter().any(|raw| why.contains(raw)));
     }
 }
