@@ -8,12 +8,16 @@ mod fetches;
 mod files;
 mod frames;
 mod login;
+mod messages;
 
 pub use connection::connection;
 pub use fetches::fetches;
 pub use files::{keys, properties, settings};
 pub use frames::{reply, requests};
 pub use login::login;
+pub use messages::messages;
+#[cfg(test)]
+pub(crate) use messages::{check_message, landmarks};
 
 #[cfg(test)]
 mod tests {
@@ -32,7 +36,7 @@ mod tests {
 
     #[test]
     fn the_wire_targets_hold_for_seeded_noise() {
-        for target in [requests, reply, fetches, connection] {
+        for target in [requests, reply, messages, fetches, connection] {
             (0..500).for_each(|seed| target(&noise(seed)));
         }
     }

@@ -1,21 +1,14 @@
 //! The whole frames with which a broker answers a login, in versions that every broker has.
 
-use crate::wire::{Api, REPLY_HEAD_BYTES, ReadError, Reader};
+use crate::wire::{Api, ApiVersions, REPLY_HEAD_BYTES, ReadError, Reader};
 
 /// The version of SaslAuthenticate that tells a login's lifetime.
 pub(crate) const AUTHENTICATE_VERSION: i16 = 1;
 
 /// Which version of SaslAuthenticate to use, going by an ApiVersions v0 reply.
 pub(crate) fn authenticate_version(api_versions: &[u8]) -> Result<Option<i16>, ReadError> {
-    let mut reply = body(api_versions)?;
-    let _error = reply.i16()?;
-    for _ in 0..reply.count()? {
-        let (api, _oldest, newest) = (Api(reply.i16()?), reply.i16()?, reply.i16()?);
-        if api == Api::SASL_AUTHENTICATE {
-            return Ok(Some(newest.clamp(0, AUTHENTICATE_VERSION)));
-        }
-    }
-    Ok(None)
+    let range = ApiVersions::read_v0(api_versions)?.of(Api::SASL_AUTHENTICATE);
+    Ok(range.map(|range| range.max.clamp(0, AUTHENTICATE_VERSION)))
 }
 
 pub(crate) struct HandshakeReply {

@@ -13,7 +13,7 @@ use crate::address::HostPort;
 use crate::cluster::Broker;
 use crate::metrics::CloseReason;
 use crate::net::{CallError, DialError, Stream, call, resolve};
-use crate::wire::{Api, NotAReply, REPLY_HEAD_BYTES, ReadError, Reader};
+use crate::wire::{Api, ApiVersions, NotAReply};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Stage {
@@ -173,19 +173,10 @@ impl Server {
 /// An API of which the broker has dropped every version that weir can parse.
 async fn too_new_api(stream: &mut Stream) -> Result<Option<Api>, DialError> {
     let reply = call(stream, 0, &ApiVersionsRequest::default()).await?;
-    let find = || -> Result<_, ReadError> {
-        let mut reader = Reader::new(&reply, false);
-        reader.skip(REPLY_HEAD_BYTES)?;
-        if reader.i16()? != 0 {
-            return Ok(Some(Api::API_VERSIONS));
-        }
-        for _ in 0..reader.count()? {
-            let (api, min, _max) = (Api(reader.i16()?), reader.i16()?, reader.i16()?);
-            if api.version_cap().is_some_and(|cap| min > cap) {
-                return Ok(Some(api));
-            }
-        }
-        Ok(None)
-    };
-    Ok(find().map_err(CallError::from)?)
+    let versions = ApiVersions::read_v0(&reply).map_err(CallError::from)?;
+    if versions.is_error {
+        return Ok(Some(Api::API_VERSIONS));
+    }
+    let too_new = versions.ranges().find(|it| it.api.version_cap().is_some_and(|cap| it.min > cap));
+    Ok(too_new.map(|range| range.api))
 }

@@ -19,7 +19,7 @@ use crate::net::login::Grant;
 use crate::net::race::first_success;
 use crate::net::{CallError, DialError, Dialled, call};
 use crate::session::Close;
-use crate::wire::{Api, Malformed, REPLY_HEAD_BYTES, ReadError, Reader};
+use crate::wire::{Api, ApiVersions, Malformed, ReadError};
 
 const REFRESH: Duration = Duration::from_secs(3);
 const FIRST_RETRY: Duration = Duration::from_millis(100);
@@ -164,17 +164,12 @@ impl Server {
 
 /// Reads an ApiVersions v0 reply. Metadata v0 is no use: it cannot ask for no topics.
 fn metadata_version(reply: &[u8]) -> Result<Option<i16>, ReadError> {
-    let mut reader = Reader::new(reply, false);
-    reader.skip(REPLY_HEAD_BYTES)?;
-    if reader.i16()? != 0 {
+    let versions = ApiVersions::read_v0(reply)?;
+    if versions.is_error {
         return Err(Malformed("it refuses ApiVersions v0").into());
     }
-    for _ in 0..reader.count()? {
-        if let (Api::METADATA, min, max) = (Api(reader.i16()?), reader.i16()?, reader.i16()?) {
-            return Ok(Some(max.min(METADATA_VERSION)).filter(|&version| version >= min.max(1)));
-        }
-    }
-    Ok(None)
+    let Some(range) = versions.of(Api::METADATA) else { return Ok(None) };
+    Ok(Some(range.max.min(METADATA_VERSION)).filter(|&version| version >= range.min.max(1)))
 }
 
 /// One line for all the brokers that were tried, with the most telling failure first.

@@ -52,6 +52,11 @@ impl Api {
         first_flexible.is_some_and(|first| version >= first)
     }
 
+    /// A client must be able to read an ApiVersions reply before it knows the version.
+    pub(super) fn has_reply_header_tags(self, version: i16) -> bool {
+        self != Self::API_VERSIONS && self.is_flexible(version)
+    }
+
     /// Whether a healthy broker may sit on this request, and so on all that is behind it.
     pub fn may_park(self) -> bool {
         matches!(

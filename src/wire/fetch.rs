@@ -1,8 +1,11 @@
-//! Whole Fetch requests, and the layout of whole Fetch replies.
+//! Whole Fetch requests, and the partitions of whole Fetch replies.
 
 use std::ops::Range;
 
-use super::{Api, Malformed, REPLY_HEAD_BYTES, ReadError, Reader, RequestHead, Writer};
+use super::message::NO_LAYOUT;
+use super::{
+    Api, FieldName, Landmark, Malformed, ReadError, Reader, RequestHead, Subject, Walker, Writer,
+};
 
 pub(crate) const SESSIONS_SINCE: i16 = 7;
 pub(crate) const TOPIC_IDS_SINCE: i16 = 13;
@@ -330,30 +333,14 @@ pub(crate) fn for_each_answered<'a>(
     version: i16,
     mut visit: impl FnMut(&'a [u8], i32, Range<usize>),
 ) -> Result<usize> {
-    let mut reader = Reader::new(reply, is_flexible(version));
-    reader.skip(REPLY_HEAD_BYTES)?;
-    reader.skip_tags()?;
-    let (_throttle, _error, _session) = (reader.i32()?, reader.i16()?, reader.i32()?);
-    let topics_start = reader.position();
-    for _ in 0..reader.count()? {
-        let topic = read_topic(&mut reader, version)?;
-        for _ in 0..reader.count()? {
-            let start = reader.position();
-            let (index, _error) = (reader.i32()?, reader.i16()?);
-            Bounds::read(&mut reader, version)?;
-            for _ in 0..reader.count()? {
-                let (_producer, _first_offset) = (reader.i64()?, reader.i64()?);
-                reader.skip_tags()?;
-            }
-            if version >= 11 {
-                let _preferred_replica = reader.i32()?;
-            }
-            let records = reader.count()?;
-            reader.skip(records)?;
-            reader.skip_tags()?;
-            visit(topic, index, start..reader.position());
-        }
-        reader.skip_tags()?;
-    }
+    let mut walker = Walker::partitions(version, reply.len()).ok_or(NO_LAYOUT)?;
+    let (mut topics_start, mut topic, mut index) = (0, &[][..], 0);
+    walker.walk_spans(reply, |landmark, span| match landmark {
+        Landmark::List { name: FieldName::Responses, .. } => topics_start = span.start,
+        Landmark::Topic(key) => topic = key,
+        Landmark::Partition { index: found, .. } => index = found,
+        Landmark::Entry { about: Some(Subject::Partition) } => visit(topic, index, span),
+        _ => {}
+    })?;
     Ok(topics_start)
 }

@@ -1,26 +1,78 @@
 //! Kafka's wire format, read without trusting a single length or count.
+//!
+//! Tables in `generated` describe every request and reply that clients use, at every version.
+//! There are two ways to read by them, and neither allocates.
+//!
+//! **A frame that streams** is followed by a [`Walker`], which reports [`Landmark`]s: topics,
+//! partitions, groups, transactional ids, error codes, batches' heads and so on.
+//!
+//! ```ignore
+//! let mut walker = Walker::request(api, version, size)?;   // or Walker::reply
+//! let walked = walker.walk_spans(arrived, |landmark, span| match landmark {
+//!     Landmark::Topic(name) => ...,
+//!     Landmark::Batch(head) => records += head.records,
+//!     _ => {}
+//! })?;
+//! // Offer arrived[walked..] again with what follows, until walker.is_at_tail(). The next
+//! // walker.opaque() bytes may go by unseen, if walker.skip() is told.
+//! ```
+//!
+//! **A frame that is whole** is a [`Message`], whose fields go by their names in Kafka's schemas.
+//!
+//! ```ignore
+//! use FieldName::*;
+//! let commit = Message::request(frame)?;                   // or Message::reply
+//! let group = commit.get(GroupId).bytes();
+//! for topic in commit.get(Topics).entries() {
+//!     for partition in topic.get(Partitions).entries() {
+//!         let offset = partition.get(CommittedOffset).int();
+//!     }
+//! }
+//! commit.walk(|landmark, span| ...)?;
+//! let refusal = commit.error_reply(ErrorCode::GROUP_AUTHORIZATION_FAILED, None, most)?;
+//! ```
+//!
+//! To edit, put new bytes at a span: [`Value::retain`] gives those of a list with fewer entries.
+//! The frame's length is the caller's to mend.
+
+#![allow(dead_code, unused_imports, reason = "each filter uses only a part of what is offered")]
 
 mod api;
+mod batch;
 mod error_code;
+mod error_reply;
 pub(crate) mod fetch;
 mod foreign;
 mod generated;
+mod landmark;
 pub(crate) mod layouts;
 mod membership;
+mod message;
+mod plan;
 mod reader;
 mod refusal;
 mod request;
+mod schema;
+#[cfg(test)]
+mod tests;
+mod versions;
 mod walk;
 mod writer;
 
 pub(crate) use api::Api;
+pub(crate) use batch::BatchHead;
 pub(crate) use error_code::ErrorCode;
 pub(crate) use foreign::Foreign;
+pub(crate) use generated::FieldName;
+pub(crate) use landmark::Landmark;
 pub(crate) use membership::member_epoch;
+pub(crate) use message::{Message, Value};
 pub(crate) use reader::{Malformed, ReadError, Reader};
 pub(crate) use refusal::refusal;
 pub(crate) use request::RequestHead;
-pub(crate) use walk::{Landmark, Walker};
+pub(crate) use schema::Subject;
+pub(crate) use versions::{ApiRange, ApiVersions};
+pub(crate) use walk::Walker;
 pub(crate) use writer::Writer;
 
 /// Every frame starts with its length, which does not count these bytes.

@@ -1,5 +1,7 @@
 //! Bounded field readers over the part of a frame that has arrived.
 
+use std::ops::Range;
+
 /// Why no further bytes could make a frame valid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
@@ -37,6 +39,15 @@ impl<'a> Reader<'a> {
     /// Reads a frame that ends at `end`, which may lie before or beyond the end of `arrived`.
     pub fn partial(arrived: &'a [u8], end: usize, flexible: bool) -> Self {
         Self { arrived, position: 0, end, flexible }
+    }
+
+    /// Reads the bytes at `span`, with positions that count from the start of `frame`.
+    pub(super) fn within(frame: &'a [u8], span: Range<usize>, flexible: bool) -> Self {
+        Self { arrived: frame, position: span.start, end: span.end, flexible }
+    }
+
+    pub(super) fn is_flexible(&self) -> bool {
+        self.flexible
     }
 
     pub fn position(&self) -> usize {
@@ -99,7 +110,7 @@ impl<'a> Reader<'a> {
         malformed("a varint overflows")
     }
 
-    /// Null reads as zero: weir copies lengths through, and never needs to tell the two apart.
+    /// Null reads as zero: weir copies lengths through, and seldom needs to tell the two apart.
     fn checked_length(&self, claimed: i64) -> Result<usize> {
         match usize::try_from(claimed) {
             Ok(length) if length <= self.remaining() => Ok(length),
@@ -120,8 +131,26 @@ impl<'a> Reader<'a> {
         if self.flexible {
             return self.count();
         }
+        self.classic_length()
+    }
+
+    pub(super) fn classic_length(&mut self) -> Result<usize> {
         let claimed = self.i16()?;
         self.checked_length(claimed.into())
+    }
+
+    pub(super) fn nullable_count(&mut self) -> Result<Option<usize>> {
+        let claimed =
+            if self.flexible { i64::from(self.varint()?) - 1 } else { self.i32()?.into() };
+        Ok(Some(self.checked_length(claimed)?).filter(|_| claimed >= 0))
+    }
+
+    pub(super) fn nullable_string_length(&mut self) -> Result<Option<usize>> {
+        if self.flexible {
+            return self.nullable_count();
+        }
+        let claimed = self.i16()?;
+        Ok(Some(self.checked_length(claimed.into())?).filter(|_| claimed >= 0))
     }
 
     pub fn string(&mut self) -> Result<&'a [u8]> {
@@ -131,8 +160,8 @@ impl<'a> Reader<'a> {
 
     /// A string with a 16-bit length even in a flexible version, as the client id has.
     pub fn classic_string(&mut self) -> Result<&'a [u8]> {
-        let claimed = self.i16()?;
-        self.take(self.checked_length(claimed.into())?)
+        let length = self.classic_length()?;
+        self.take(length)
     }
 
     /// How many tagged fields follow: none before the flexible versions.

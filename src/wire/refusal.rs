@@ -1,32 +1,29 @@
 //! Finds the error in the small replies that turn a client away: from a login, a group or a
 //! transaction.
 
-use super::{Api, REPLY_HEAD_BYTES, ReadError, Reader};
+use super::{Api, Landmark, Walker};
 
 /// The error code of such a reply, if it has one and that much of the frame has `arrived`.
 pub(crate) fn refusal(api: Api, version: i16, arrived: &[u8], size: usize) -> Option<i16> {
-    let throttle_since = match api {
-        Api::SASL_HANDSHAKE | Api::SASL_AUTHENTICATE => i16::MAX,
-        Api::INIT_PRODUCER_ID | Api::CONSUMER_GROUP_HEARTBEAT | Api::SHARE_GROUP_HEARTBEAT => 0,
-        Api::FIND_COORDINATOR => 1,
-        Api::JOIN_GROUP => 2,
-        _ => return None,
-    };
-    let mut reader = Reader::partial(arrived, size, api.is_flexible(version));
-    let mut read = || -> Result<i16, ReadError> {
-        reader.skip(REPLY_HEAD_BYTES)?;
-        reader.skip_tags()?;
-        if version >= throttle_since {
-            let _throttle = reader.i32()?;
+    let may_refuse = matches!(
+        api,
+        Api::SASL_HANDSHAKE
+            | Api::SASL_AUTHENTICATE
+            | Api::INIT_PRODUCER_ID
+            | Api::FIND_COORDINATOR
+            | Api::JOIN_GROUP
+            | Api::CONSUMER_GROUP_HEARTBEAT
+            | Api::SHARE_GROUP_HEARTBEAT
+    );
+    let (mut walker, mut first) = (may_refuse.then(|| Walker::reply(api, version, size))??, None);
+    // Producers and consumers ask for one coordinator at a time, so the first code is the one.
+    // It stands even if what follows it is malformed.
+    let _ = walker.walk(arrived, |landmark, _| {
+        if let Landmark::Error { code } = landmark {
+            first.get_or_insert(code);
         }
-        if api == Api::FIND_COORDINATOR && version >= 4 {
-            // Producers and consumers ask for one coordinator at a time.
-            let (_count, _key) = (reader.count()?, reader.string()?);
-            let (_id, _host, _port) = (reader.i32()?, reader.string()?, reader.i32()?);
-        }
-        reader.i16()
-    };
-    read().ok().filter(|&code| code != 0)
+    });
+    first.filter(|&code| code != 0)
 }
 
 #[cfg(test)]

@@ -1,89 +1,104 @@
-//! Follows a reply's structure as it streams, needing only one small field at a time.
+//! Follows a message's structure as it streams, needing only one small field at a time.
+
+use std::ops::Range;
 
 use super::fetch::Bounds;
-use super::layouts::{self, DEEPEST, Field, Mark, Step};
-use super::{Api, Malformed, ReadError, Reader};
+use super::plan::{self, Names, Place, Scope, Step};
+use super::{Api, BatchHead, Landmark, Malformed, ReadError, Reader, Subject};
 
-/// Kafka allows 249 characters.
-const LONGEST_TOPIC_NAME: usize = 512;
+/// Kafka allows a topic's name 249 characters, and DNS a host's 253.
+pub(super) const LONGEST_NAME: usize = 512;
+/// No layout nests more lists: a Streams group, a subtopology, a topic and its configs.
+const DEEPEST: usize = 4;
 
-/// Something worth knowing that a [`Walker`] passed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Landmark<'a> {
-    Throttle {
-        millis: i32,
-    },
-    Error {
-        code: i16,
-    },
-    Session {
-        id: i32,
-    },
-    /// A topic's name or id.
-    Topic(&'a [u8]),
-    /// The id is zero before Metadata v10.
-    NameAndId(&'a [u8], [u8; 16]),
-    /// A topic that a Metadata reply gives an error for. The name is empty if it was asked by id.
-    RefusedTopic {
-        name: &'a [u8],
-        code: i16,
-    },
-    Partition {
-        index: i32,
-        error: i16,
-    },
-    Bounds(Bounds),
-    /// The broker that the client should read this partition from instead (KIP-392), or -1.
-    PreferredReplica {
-        id: i32,
-    },
-    Records {
-        length: usize,
-    },
-    /// As many of the records as are at hand.
-    RecordBytes(&'a [u8]),
-}
-
-/// One struct being walked, perhaps as an element of an array.
+/// One list being walked.
 #[derive(Clone, Copy, Debug, Default)]
 struct Level {
-    steps: &'static [Step],
-    next: u8,
-    elements_after: u32,
+    entries_after: u32,
+    entry_start: u32,
+}
+
+/// An error code that waits for the name of what it is about.
+#[derive(Clone, Copy, Debug, Default)]
+struct HeldError {
+    code: i16,
+    start: u32,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Walker {
+    steps: &'static [Step],
+    next: Place,
     levels: [Level; DEEPEST],
     depth: u8,
     version: i16,
     flexible: bool,
+    /// The opaque bytes are records, to be shown as they pass.
     is_in_records: bool,
+    name_type: i8,
+    held: HeldError,
     tags_left: u32,
+    /// Bytes of a partition's records that follow the opaque ones, and start with a batch.
+    batches_left: u32,
     opaque: usize,
+    length: usize,
     frame_left: usize,
 }
 
 impl Walker {
-    /// Walks the `length` bytes after a reply's correlation id, if its API has a layout.
+    /// Walks a request frame of `size` bytes from its first byte, if weir has its layout.
+    pub fn request(api: Api, version: i16, size: usize) -> Option<Self> {
+        Self::within(Scope::Request, api, version, size)
+    }
+
+    /// Walks a reply frame of `size` bytes from its first byte, if weir has its layout.
+    pub fn reply(api: Api, version: i16, size: usize) -> Option<Self> {
+        Self::within(Scope::Reply, api, version, size)
+    }
+
+    /// Walks the `length` bytes after the correlation id of a reply that may end with broker
+    /// addresses, and stops at that tail. It reports no lists, entries or batches.
     pub fn new(api: Api, version: i16, length: usize) -> Option<Self> {
-        Some(Self::over(layouts::of(api)?, api, version, length))
+        matches!(api, Api::PRODUCE | Api::FETCH | Api::SHARE_FETCH | Api::SHARE_ACKNOWLEDGE)
+            .then(|| Self::within(Scope::ReplyToTail, api, version, length))?
     }
 
     /// Walks the `length` bytes after a Metadata reply's cluster id.
     pub fn topic_ids(api: Api, version: i16, length: usize) -> Option<Self> {
-        (api == Api::METADATA).then(|| Self::over(layouts::METADATA_TOPICS, api, version, length))
+        (api == Api::METADATA).then(|| Self::within(Scope::TopicIds, api, version, length))?
     }
 
-    pub fn over(steps: &'static [Step], api: Api, version: i16, length: usize) -> Self {
+    /// Walks a Fetch reply's frame to the end of its partitions, as [`Walker::new`] would but with
+    /// its lists and entries.
+    pub(super) fn partitions(version: i16, size: usize) -> Option<Self> {
+        Self::within(Scope::FetchPartitions, Api::FETCH, version, size)
+    }
+
+    /// Walks the `length` bytes of a Produce request's body.
+    pub fn over(_: super::layouts::ProduceBody, api: Api, version: i16, length: usize) -> Self {
+        let steps = plan::of(api, version, Scope::ProduceBody).unwrap_or_default();
+        Self::following(steps, api, version, length)
+    }
+
+    fn within(scope: Scope, api: Api, version: i16, length: usize) -> Option<Self> {
+        Some(Self::following(plan::of(api, version, scope)?, api, version, length))
+    }
+
+    fn following(steps: &'static [Step], api: Api, version: i16, length: usize) -> Self {
         Self {
-            levels: [Level { steps, ..Level::default() }; DEEPEST],
-            depth: 1,
+            steps,
+            next: 0,
+            levels: [Level::default(); DEEPEST],
+            depth: 0,
             version,
             flexible: api.is_flexible(version),
             is_in_records: false,
+            name_type: 0,
+            held: HeldError::default(),
             tags_left: 0,
+            batches_left: 0,
             opaque: 0,
+            length,
             frame_left: length,
         }
     }
@@ -101,144 +116,273 @@ impl Walker {
         length
     }
 
-    pub fn is_at_tail(&self) -> bool {
-        self.depth == 0 && self.opaque == 0
+    /// How many bytes it has walked or skipped.
+    pub fn position(&self) -> usize {
+        self.length - self.frame_left
     }
 
-    /// Walks to the tail, or to the first field of `input` that is incomplete.
-    /// Returns how far that was; the rest must be offered again. Each landmark comes with the
-    /// place in `input` where it ends.
+    /// Whether the walk is over. Any bytes that the frame has left are its tail.
+    pub fn is_at_tail(&self) -> bool {
+        self.opaque == 0 && self.has_no_steps()
+    }
+
+    fn has_no_steps(&self) -> bool {
+        usize::from(self.next) >= self.steps.len() && self.tags_left == 0 && self.batches_left == 0
+    }
+
+    /// As [`Walker::walk_spans`], but each landmark comes with the place in `input` where it ends.
     pub fn walk(
         &mut self,
         input: &[u8],
         mut visit: impl FnMut(Landmark<'_>, usize),
     ) -> Result<usize, Malformed> {
-        let mut walked = 0;
+        let start = self.position();
+        self.walk_spans(input, |landmark, span| visit(landmark, span.end.saturating_sub(start)))
+    }
+
+    /// Walks to the tail, or to the first field of `input` that is incomplete. Returns how far that
+    /// was. The rest, which is less than 600 bytes, must be offered again with what follows it.
+    ///
+    /// Spans count from the start of the walk, and cover a name's length and a type that follows it.
+    /// That of an entry, or of an error that stands before its name, may begin in an earlier input.
+    pub fn walk_spans<'a>(
+        &mut self,
+        input: &'a [u8],
+        mut visit: impl FnMut(Landmark<'a>, Range<usize>),
+    ) -> Result<usize, Malformed> {
+        let mut rest = input;
         loop {
-            let skipped = self.skip(input.len() - walked);
-            if self.is_in_records && skipped > 0 {
-                let bytes = input.get(walked..walked + skipped).unwrap_or_default();
-                visit(Landmark::RecordBytes(bytes), walked + skipped);
+            if self.opaque > 0 {
+                let start = self.position();
+                let skipped = rest.split_off(..self.skip(rest.len())).unwrap_or_default();
+                if self.is_in_records && !skipped.is_empty() {
+                    visit(Landmark::RecordBytes(skipped), start..self.position());
+                }
             }
-            walked += skipped;
-            if self.opaque > 0 || self.depth == 0 {
-                return Ok(walked);
+            if self.opaque > 0 || self.has_no_steps() {
+                return Ok(input.len() - rest.len());
             }
-            let rest = input.get(walked..).unwrap_or_default();
             let mut reader = Reader::partial(rest, self.frame_left, self.flexible);
+            let (mut start, mut passed) = (self.position(), None);
             self.is_in_records = false;
-            let mut passed = None;
-            match self.step(&mut reader, &mut |landmark| passed = Some(landmark)) {
+            match self.step(&mut reader, &mut passed, &mut start) {
                 Ok(opaque) => self.opaque = opaque,
-                Err(ReadError::Short) => return Ok(walked),
+                Err(ReadError::Short) => return Ok(input.len() - rest.len()),
                 Err(ReadError::Malformed(why)) => return Err(why),
             }
-            walked += reader.position();
+            rest = rest.get(reader.position()..).unwrap_or_default();
             self.frame_left -= reader.position();
             if let Some(landmark) = passed {
-                visit(landmark, walked);
+                let end = match landmark {
+                    Landmark::Error { .. } => start + size_of::<i16>(),
+                    Landmark::LongName(_) => self.position() + self.opaque,
+                    _ => self.position(),
+                };
+                visit(landmark, start..end);
             }
         }
     }
 
     /// Reads one field and returns the length of the opaque bytes that belong to it.
     /// Changes nothing unless it succeeds, so that a short field can be tried again.
+    #[inline]
     fn step<'a>(
         &mut self,
         reader: &mut Reader<'a>,
-        visit: &mut impl FnMut(Landmark<'a>),
+        passed: &mut Option<Landmark<'a>>,
+        start: &mut usize,
     ) -> Result<usize, ReadError> {
         if self.tags_left > 0 {
             let (_, length) = reader.tag_head()?;
             self.tags_left -= 1;
             return Ok(length);
+        } else if self.batches_left > 0 {
+            return self.batch(reader, passed);
         }
-        let current = usize::from(self.depth) - 1;
-        let Some(field) = self.next_field(current) else { return Ok(0) };
-        let mut opaque = 0;
-        match field {
-            Field::Fixed(length) => opaque = reader.fitting(length.into())?,
-            Field::Marked(mark) => visit(read_mark(mark, reader, self.version)?),
-            Field::Text => opaque = reader.string_length()?,
-            Field::TopicName => visit(Landmark::Topic(read_topic_name(reader)?)),
-            Field::TopicNameOrEmpty => match reader.string_length()? {
-                length @ ..=LONGEST_TOPIC_NAME => visit(Landmark::Topic(reader.take(length)?)),
+        let Some(&step) = self.steps.get(usize::from(self.next)) else { return Ok(0) };
+        let (mut next, mut opaque) = (self.next + 1, 0);
+        let mut report = |landmark| *passed = Some(landmark);
+        match step {
+            Step::Skip(length) => opaque = reader.fitting(length.into())?,
+            Step::SkipClientId => opaque = reader.classic_length()?,
+            Step::SkipText => opaque = reader.string_length()?,
+            Step::SkipBytes => opaque = reader.count()?,
+            Step::SkipList(width) => {
+                let length = reader.count()?.saturating_mul(width.into());
+                opaque = reader.fitting(length)?;
+            }
+            Step::SkipTags => self.tags_left = reader.tag_count()? as u32,
+            Step::List { name, end } => {
+                let count = reader.count()?;
+                next = self.enter(count, *start + reader.position())?.unwrap_or(end);
+                if let Some(name) = name {
+                    report(Landmark::List { name, count });
+                }
+            }
+            Step::TagList { end } => next = self.enter(reader.tag_count()?, 0)?.unwrap_or(end),
+            Step::Next { start: first } => next = self.end_entry(start).map_or(next, |()| first),
+            Step::EndEntry { start: first, about } => {
+                next = self.end_entry(start).map_or(next, |()| first);
+                report(Landmark::Entry { about });
+            }
+            Step::Tag { number, end } => {
+                let (tag, length) = reader.tag_head()?;
+                if tag != u32::from(number) {
+                    (next, opaque) = (end, length);
+                }
+            }
+            Step::Nullable { end } => next = if reader.i8()? < 0 { end } else { next },
+            Step::Throttle => report(Landmark::Throttle { millis: reader.i32()? }),
+            Step::Error => report(Landmark::Error { code: reader.i16()? }),
+            Step::FinalError => {
+                let code = reader.i16()?;
+                next = if code == 0 { next } else { self.steps.len() as Place };
+                report(Landmark::Error { code });
+            }
+            Step::HoldError => self.held = HeldError { code: reader.i16()?, start: *start as u32 },
+            Step::ReleaseError => {
+                *start = self.held.start as usize;
+                report(Landmark::Error { code: self.held.code });
+            }
+            Step::Name(names) => {
+                let subject = subject(names, self.name_type);
+                match reader.nullable_string_length()? {
+                    Some(length @ ..=LONGEST_NAME) => report(named(subject, reader.take(length)?)),
+                    Some(length) => {
+                        opaque = length;
+                        report(Landmark::LongName(subject));
+                    }
+                    None => {}
+                }
+            }
+            Step::NameType => self.name_type = reader.i8()?,
+            Step::NameThenType(names) => match reader.string_length()? {
+                length @ ..=LONGEST_NAME => {
+                    let name = reader.take(length)?;
+                    report(named(subject(names, reader.i8()?), name));
+                }
                 length => {
-                    opaque = length;
-                    visit(Landmark::Topic(&[]));
+                    opaque = reader.fitting(length + size_of::<i8>())?;
+                    report(Landmark::LongName(Subject::Resource));
                 }
             },
-            Field::Integers => {
-                let count = reader.count()?;
-                opaque = reader.fitting(count * size_of::<i32>())?;
-            }
-            Field::Records => {
-                opaque = reader.count()?;
-                self.is_in_records = true;
-                visit(Landmark::Records { length: opaque });
-            }
-            Field::Tags => self.tags_left = reader.tag_count()? as u32,
-            Field::Array(steps) => {
-                if let Some(elements_after) = (reader.count()? as u32).checked_sub(1) {
-                    self.levels[current + 1] = Level { steps, next: 0, elements_after };
-                    self.depth += 1;
+            Step::TopicId { is_optional } => {
+                let id = reader.array()?;
+                if !is_optional || id != [0; 16] {
+                    report(Landmark::TopicId(id));
                 }
             }
+            Step::TopicKey { may_be_long } => match reader.string_length()? {
+                length @ ..=LONGEST_NAME => report(Landmark::Topic(reader.take(length)?)),
+                length if may_be_long => {
+                    opaque = length;
+                    report(Landmark::Topic(&[]));
+                }
+                _ => return Err(LONG_TOPIC.into()),
+            },
+            Step::TopicKeyId => report(Landmark::Topic(reader.take(16)?)),
+            Step::ListedTopic { has_id } => {
+                let (code, name) = (reader.i16()?, short_text(reader, LONG_TOPIC)?);
+                let id = if has_id { reader.array()? } else { [0; 16] };
+                report(match code {
+                    0 => Landmark::NameAndId(name, id),
+                    _ => Landmark::RefusedTopic { name, code },
+                });
+            }
+            Step::Partition => report(Landmark::Partition { index: reader.i32()?, error: 0 }),
+            Step::PartitionThenError => {
+                report(Landmark::Partition { index: reader.i32()?, error: reader.i16()? });
+            }
+            Step::Broker => {
+                let (id, host) = (reader.i32()?, short_text(reader, LONG_HOST)?);
+                report(Landmark::Broker { id, host, port: reader.i32()? });
+            }
+            Step::Session => report(Landmark::Session { id: reader.i32()? }),
+            Step::Bounds => report(Landmark::Bounds(Bounds::read(reader, self.version)?)),
+            Step::PreferredReplica => report(Landmark::PreferredReplica { id: reader.i32()? }),
+            Step::RecordBytes => {
+                opaque = reader.count()?;
+                self.is_in_records = true;
+                report(Landmark::Records { length: opaque });
+            }
+            Step::Batches => {
+                let length = reader.count()?;
+                self.batches_left = length as u32;
+                report(Landmark::Records { length });
+            }
         }
-        self.levels[current].next += 1;
+        self.next = next;
         Ok(opaque)
     }
 
-    /// Finds the next field of this version, or leaves the level if it has none.
-    fn next_field(&mut self, current: usize) -> Option<Field> {
-        let level = &mut self.levels[current];
-        loop {
-            match level.steps.get(usize::from(level.next)) {
-                Some(step) if (step.first..=step.last).contains(&self.version) => {
-                    return Some(step.field);
-                }
-                Some(_) => level.next += 1,
-                None if level.elements_after > 0 => {
-                    level.elements_after -= 1;
-                    level.next = 0;
-                }
-                None => {
-                    self.depth -= 1;
-                    return None;
-                }
-            }
+    /// Returns the place of the first step inside the list, unless the list is empty.
+    fn enter(&mut self, count: usize, entry_start: usize) -> Result<Option<Place>, Malformed> {
+        let Some(entries_after) = (count as u32).checked_sub(1) else { return Ok(None) };
+        let level = self.levels.get_mut(usize::from(self.depth)).ok_or(TOO_DEEP)?;
+        *level = Level { entries_after, entry_start: entry_start as u32 };
+        self.depth += 1;
+        Ok(Some(self.next + 1))
+    }
+
+    /// Moves `position` back to the entry's start. Returns `None` if it was the list's last.
+    fn end_entry(&mut self, position: &mut usize) -> Option<()> {
+        let level = self.levels.get_mut(usize::from(self.depth.checked_sub(1)?))?;
+        *position = std::mem::replace(&mut level.entry_start, *position as u32) as usize;
+        if level.entries_after == 0 {
+            self.depth -= 1;
+            return None;
         }
+        level.entries_after -= 1;
+        Some(())
+    }
+
+    /// What is not a whole batch is opaque: a broker cuts a reply's last one short.
+    fn batch<'a>(
+        &mut self,
+        reader: &mut Reader<'a>,
+        passed: &mut Option<Landmark<'a>>,
+    ) -> Result<usize, ReadError> {
+        let mut size = self.batches_left;
+        if size as usize >= BatchHead::BYTES
+            && let Some(head) = BatchHead::read(reader.take(BatchHead::BYTES)?)
+            && head.size <= size
+        {
+            (size, *passed) = (head.size, Some(Landmark::Batch(head)));
+        }
+        self.batches_left -= size;
+        Ok(size as usize - reader.position())
     }
 }
 
-fn read_topic_name<'a>(reader: &mut Reader<'a>) -> Result<&'a [u8], ReadError> {
+const LONG_TOPIC: Malformed = Malformed("a topic name is too long");
+const LONG_HOST: Malformed = Malformed("a host name is too long");
+const TOO_DEEP: Malformed = Malformed("its lists nest too deeply");
+
+fn short_text<'a>(reader: &mut Reader<'a>, too_long: Malformed) -> Result<&'a [u8], ReadError> {
     match reader.string_length()? {
-        length @ ..=LONGEST_TOPIC_NAME => reader.take(length),
-        _ => Err(Malformed("a topic name is too long").into()),
+        length @ ..=LONGEST_NAME => reader.take(length),
+        _ => Err(too_long.into()),
     }
 }
 
-fn read_mark<'a>(
-    mark: Mark,
-    reader: &mut Reader<'a>,
-    version: i16,
-) -> Result<Landmark<'a>, ReadError> {
-    Ok(match mark {
-        Mark::Throttle => Landmark::Throttle { millis: reader.i32()? },
-        Mark::Error => Landmark::Error { code: reader.i16()? },
-        Mark::Session => Landmark::Session { id: reader.i32()? },
-        Mark::ListedTopic => {
-            let (code, name) = (reader.i16()?, read_topic_name(reader)?);
-            let id = if version >= 10 { reader.array()? } else { [0; 16] };
-            match code {
-                0 => Landmark::NameAndId(name, id),
-                _ => Landmark::RefusedTopic { name, code },
-            }
+/// The numbers are those of Kafka's `ConfigResource.Type`, `ResourceType` and `CoordinatorType`.
+fn subject(names: Names, name_type: i8) -> Subject {
+    use Names::{AclResource, ConfigResource, CoordinatorKey};
+    match (names, name_type) {
+        (Names::Topic, _) | (ConfigResource | AclResource, 2) => Subject::Topic,
+        (Names::Group, _) | (ConfigResource, 32) | (AclResource, 3) | (CoordinatorKey, 0) => {
+            Subject::Group
         }
-        Mark::Bounds => Landmark::Bounds(Bounds::read(reader, version)?),
-        Mark::PreferredReplica => Landmark::PreferredReplica { id: reader.i32()? },
-        Mark::TopicId => Landmark::Topic(reader.take(16)?),
-        Mark::Index => Landmark::Partition { index: reader.i32()?, error: 0 },
-        Mark::Partition => Landmark::Partition { index: reader.i32()?, error: reader.i16()? },
-    })
+        (Names::Transaction, _) | (AclResource, 5) | (CoordinatorKey, 1) => Subject::Transaction,
+        _ => Subject::Resource,
+    }
+}
+
+fn named(subject: Subject, name: &[u8]) -> Landmark<'_> {
+    match subject {
+        Subject::Topic => Landmark::Topic(name),
+        Subject::Group => Landmark::Group(name),
+        Subject::Transaction => Landmark::Transaction(name),
+        Subject::Partition | Subject::Resource => Landmark::Resource(name),
+    }
 }

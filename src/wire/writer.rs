@@ -55,6 +55,10 @@ impl Writer {
         if self.flexible { self.varint(0) } else { self.i32(-1) }
     }
 
+    pub(super) fn null_string(&mut self) -> &mut Self {
+        if self.flexible { self.varint(0) } else { self.i16(-1) }
+    }
+
     pub fn string(&mut self, text: &[u8]) -> &mut Self {
         if self.flexible { self.count(text.len()) } else { self.i16(text.len() as i16) }.raw(text)
     }
@@ -66,6 +70,10 @@ impl Writer {
     /// Ends a struct that has no tagged fields.
     pub fn no_tags(&mut self) -> &mut Self {
         if self.flexible { self.varint(0) } else { self }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.bytes.len()
     }
 
     pub fn into_bytes(self) -> Vec<u8> {

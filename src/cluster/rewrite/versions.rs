@@ -1,7 +1,7 @@
 //! Keeps clients to the versions that weir can parse.
 
 use super::Edit;
-use crate::wire::{Api, LENGTH_BYTES, REPLY_HEAD_BYTES, ReadError, Reader, Writer};
+use crate::wire::{Api, ApiRange, ApiVersions, LENGTH_BYTES, ReadError, Writer};
 
 /// Lowers maxima only: some librdkafka releases stop compressing if Produce's minimum is raised.
 pub(crate) fn api_versions(
@@ -10,33 +10,24 @@ pub(crate) fn api_versions(
     size: usize,
     is_offered: impl Fn(Api) -> bool,
 ) -> Result<Edit, ReadError> {
+    let versions = ApiVersions::read(version, arrived, size)?;
     let flexible = Api::API_VERSIONS.is_flexible(version);
-    let mut reader = Reader::partial(arrived, size, flexible);
-    // This reply's header never has tags, and an error may come in any version's shape.
-    reader.skip(REPLY_HEAD_BYTES)?;
-    if reader.i16()? != 0 {
-        return Ok(Edit::default());
-    }
-    let before_list = arrived.get(LENGTH_BYTES..reader.position()).unwrap_or_default();
-
     let (mut list, mut kept, mut changed) = (Writer::new(flexible), 0, false);
-    for _ in 0..reader.count()? {
-        let (api, min, max) = (Api(reader.i16()?), reader.i16()?, reader.i16()?);
-        let tags_start = reader.position();
-        reader.skip_tags()?;
+    for ApiRange { api, min, max, tags } in versions.ranges() {
         let cap = api.version_cap().unwrap_or(i16::MAX);
         let keep = min <= cap && is_offered(api);
         changed |= !keep || max > cap;
         if keep {
-            list.i16(api.0).i16(min).i16(max.min(cap));
-            list.raw(arrived.get(tags_start..reader.position()).unwrap_or_default());
+            list.i16(api.0).i16(min).i16(max.min(cap)).raw(tags);
             kept += 1;
         }
     }
     if !changed {
         return Ok(Edit::default());
     }
+    let span = versions.list.span();
     let mut writer = Writer::frame(flexible);
-    writer.raw(before_list).count(kept).raw(&list.into_bytes());
-    Ok(Edit { replaces: reader.position(), bytes: writer.into_frame(reader.remaining()) })
+    writer.raw(arrived.get(LENGTH_BYTES..span.start).unwrap_or_default());
+    writer.count(kept).raw(&list.into_bytes());
+    Ok(Edit { replaces: span.end, bytes: writer.into_frame(size - span.end) })
 }

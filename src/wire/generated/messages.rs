@@ -1,4 +1,4 @@
-//! The untagged fields of each API that clients use.
+//! The fields of each API that clients use.
 //!
 //! Generated from Kafka 4.4.0 and 3.9.1. Do not edit, but run:
 //! `REGENERATE=1 proto-tests/run --test real generated_tables`
@@ -115,6 +115,9 @@ const PRODUCE: Layouts = Layouts { request: &[
         ]).list(),
     ]).list(),
     int32(ThrottleTimeMs).since(1).is(Role::Throttle),
+    record(NodeEndpoints, &[
+        int32(NodeId), string(Host), int32(Port), string(Rack).nullable().or_null(),
+    ]).list().since(10).tagged(0),
 ] };
 
 const FETCH: Layouts = Layouts { request: &[
@@ -149,6 +152,9 @@ const FETCH: Layouts = Layouts { request: &[
             int32(PreferredReadReplica).since(11).or(-1), records(Records).nullable(),
         ]).list(),
     ]).list(),
+    record(NodeEndpoints, &[
+        int32(NodeId), string(Host), int32(Port), string(Rack).nullable().or_null(),
+    ]).list().since(16).tagged(0),
 ] };
 
 const LIST_OFFSETS: Layouts = Layouts { request: &[

@@ -24,14 +24,20 @@ struct Api {
 
 #[test]
 fn the_generated_tables_are_current() {
-    let apis = apis(&Schema::all_of(Release::LATEST), &Schema::all_of(Release::PREVIOUS));
+    let schemas = Schema::all_of(Release::LATEST);
+    let apis = apis(&schemas, &Schema::all_of(Release::PREVIOUS));
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../src/wire/generated");
     let (latest, previous) = (Release::LATEST, Release::PREVIOUS);
     let files = [
         ("apis.rs", "Every API's key, name and versions.", api_table(&apis)),
         ("errors.rs", "Every error code and its name.", error_table()),
-        ("messages.rs", "The untagged fields of each API that clients use.", messages(&apis)),
+        ("messages.rs", "The fields of each API that clients use.", messages(&apis)),
         ("names.rs", "The name of every field.", names(&apis)),
+        (
+            "error_replies.txt",
+            "Requests, and how Kafka fails them.",
+            error_replies(&apis, &schemas),
+        ),
     ];
     for (file, summary, code) in files {
         let text = format!(
@@ -100,6 +106,23 @@ fn error_table() -> String {
          impl ErrorCode {{\n{constants}}}\n\n\
          pub(in crate::wire) static ERRORS: &[(ErrorCode, &str)] = &[\n{rows}];\n"
     )
+}
+
+/// A line for each API and version: a request and its error reply, in hex and without lengths.
+fn error_replies(apis: &[Api], schemas: &[Schema]) -> String {
+    let mut requests = Vec::new();
+    for Api { key, name, .. } in apis.iter().filter(|api| api.messages.is_some()) {
+        let schema = schemas.iter().find(|it| it.name == format!("{name}Request")).unwrap();
+        for version in schema.versions() {
+            let (correlation_id, client_id) = ([0, 0, 0, 7], [0, 0]);
+            let body = schema.sample(version, "cluster", ([127, 0, 0, 1], 9092).into());
+            let head =
+                [&key.to_be_bytes()[..], &version.to_be_bytes(), &correlation_id, &client_id];
+            requests
+                .push(head.concat().iter().chain(&body).map(|it| format!("{it:02x}")).collect());
+        }
+    }
+    run_java("ErrorReplies.java", &requests)
 }
 
 /// Runs a program of this folder against the latest Kafka, and returns what it prints.
@@ -178,6 +201,9 @@ fn expression(field: &Field, within: Versions, depth: usize) -> String {
         "null" => code += ".or_null()",
         "true" => code += ".or(1)",
         number => code += &format!(".or({number})"),
+    }
+    if let Some(tag) = &field.tag {
+        code += &format!(".tagged({tag})");
     }
     if let Some(role) = field.role {
         code += &format!(".is(Role::{role})");

@@ -18,10 +18,11 @@ pub struct Field {
     pub nullable: Versions,
     pub default: String,
     pub role: Option<&'static str>,
+    pub tag: Option<String>,
     pub members: Vec<Field>,
 }
 
-/// The untagged fields of `latest`, and those of the low versions that only `previous` has.
+/// The fields of `latest`, and those of the low versions that only `previous` has.
 pub fn fields_of(latest: &Schema, previous: Option<&Schema>) -> Vec<Field> {
     let mut fields = convert(latest, &latest.fields, false);
     if let Some(previous) = previous {
@@ -49,14 +50,19 @@ fn convert(message: &Schema, fields: &[schema::Field], is_in_topic: bool) -> Vec
             nullable: versions(&field.nullable_versions),
             default: default.trim_matches('"').to_owned(),
             role: role(message, field, is_in_topic),
+            tag: field.tag.as_ref().map(|tag| tag.to_string().trim_matches('"').to_owned()),
             members,
         }
     };
-    let (tagged, plain): (Vec<_>, Vec<_>) = fields.iter().partition(|field| field.tag.is_some());
-    for field in tagged.into_iter().map(convert_one) {
+    // Of the tagged fields weir keeps only the list of brokers.
+    let (kept, skipped): (Vec<_>, Vec<_>) = fields
+        .iter()
+        .map(convert_one)
+        .partition(|it| it.tag.is_none() || it.name == "NodeEndpoints");
+    for field in skipped {
         assert!(!has_name(&field), "{}.{} is tagged, so weir skips it", message.name, field.name);
     }
-    plain.into_iter().map(convert_one).collect()
+    kept
 }
 
 /// Whether it names something that a client needs a right to.

@@ -124,7 +124,8 @@ pub fn includes(range: &str, version: i16) -> bool {
     first.parse().is_ok_and(|first: i16| (first..=last.parse().unwrap()).contains(&version))
 }
 
-/// Every number is 1: it asks for an acknowledgement, and it names broker 1.
+/// A string is its field's name. Most numbers are 1: that asks for an acknowledgement, and
+/// names broker 1.
 struct Sample<'a> {
     schema: &'a Schema,
     version: i16,
@@ -165,6 +166,8 @@ impl Sample<'_> {
         let number = match field.name.as_str() {
             "Port" => self.address.port().into(),
             name if name.ends_with("ErrorCode") => 0,
+            // In an ACL, 1 stands for "any", which only a filter may have.
+            "ResourceType" | "ResourcePatternType" | "Operation" | "PermissionType" => 3,
             _ => 1,
         };
         match field.element() {
@@ -176,7 +179,7 @@ impl Sample<'_> {
             "bytes" | "records" => self.put_length(bytes, 0, 4),
             "string" if field.is_address() => self.put_text(bytes, &self.address.ip().to_string()),
             "string" if field.name == "ClusterId" => self.put_text(bytes, self.cluster_id),
-            "string" => self.put_text(bytes, "text"),
+            "string" => self.put_text(bytes, &field.name),
             _ => {
                 if !is_array && includes(&field.nullable_versions, self.version) {
                     bytes.put_u8(1);

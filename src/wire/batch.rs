@@ -1,0 +1,59 @@
+//! The head of a record batch, which describes its records with no need to decompress them.
+
+use super::{ReadError, Reader};
+
+/// The base offset and the length, which the length does not count.
+const PREFIX_BYTES: usize = 12;
+const MAGIC: i8 = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct BatchHead {
+    /// The size of the whole batch, with this head.
+    pub size: u32,
+    pub records: i32,
+    /// The first record's offset. A producer leaves it 0.
+    pub base_offset: i64,
+    /// It is -1 unless the producer is idempotent.
+    pub producer_id: i64,
+    attributes: i16,
+}
+
+impl BatchHead {
+    pub const BYTES: usize = 61;
+
+    /// Returns `None` if the bytes do not start with the head of a batch in today's format.
+    pub fn read(bytes: &[u8]) -> Option<Self> {
+        Self::parse(&mut Reader::new(bytes, false)).ok().flatten()
+    }
+
+    fn parse(head: &mut Reader<'_>) -> Result<Option<Self>, ReadError> {
+        let (base_offset, length, _leader_epoch) = (head.i64()?, head.i32()?, head.i32()?);
+        let (magic, _checksum, attributes) = (head.i8()?, head.i32()?, head.i16()?);
+        let (_last_offset_delta, _first_time, _last_time) = (head.i32()?, head.i64()?, head.i64()?);
+        let (producer_id, _epoch, _sequence) = (head.i64()?, head.i16()?, head.i32()?);
+        let (size, records) = (PREFIX_BYTES as u32 + length.max(0) as u32, head.i32()?);
+        let is_batch = magic == MAGIC && size as usize >= Self::BYTES;
+        Ok(is_batch.then_some(Self { size, records, base_offset, producer_id, attributes }))
+    }
+
+    /// The codec as `compression.type` spells it, or `None` if the records are not compressed.
+    pub fn codec(&self) -> Option<&'static str> {
+        match self.attributes & 0b111 {
+            0 => None,
+            1 => Some("gzip"),
+            2 => Some("snappy"),
+            3 => Some("lz4"),
+            4 => Some("zstd"),
+            _ => Some("unknown"),
+        }
+    }
+
+    pub fn is_transactional(&self) -> bool {
+        self.attributes & 0b1_0000 != 0
+    }
+
+    /// Whether it holds a transaction's marker in place of records.
+    pub fn is_control(&self) -> bool {
+        self.attributes & 0b10_0000 != 0
+    }
+}
