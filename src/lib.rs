@@ -5,10 +5,13 @@ mod admin;
 mod cli;
 mod cluster;
 mod config;
-mod fetch;
+mod filters;
 mod flow;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
+#[cfg(any(test, fuzzing))]
+mod harness;
+mod log_limit;
 mod metrics;
 mod net;
 mod pattern;

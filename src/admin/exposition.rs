@@ -1,14 +1,13 @@
 //! The metrics in Prometheus's text format.
 
 use std::collections::BTreeMap;
-use std::fmt::{Display, Write};
 use std::sync::Arc;
 use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
 use super::process::{self, Usage};
-use super::{Admin, consumers, snapshot};
+use super::{Admin, Page, snapshot};
 use crate::cluster::Broker;
-use crate::metrics::{CloseReason, ConnectionMetrics, Figure, Histogram, Latency, Pause};
+use crate::metrics::{CloseReason, ConnectionMetrics, Histogram, Latency, Pause};
 use crate::session::Shared;
 use crate::wire::Api;
 
@@ -23,9 +22,14 @@ impl Admin {
         clients(&mut page, shared, &open);
         brokers(&mut page, shared, &open);
         certificates(&mut page, shared);
-        consumers::tuning(&mut page, &shared.metrics.fetch);
-        consumers::lag_by_topic(&mut page, &shared.metrics);
+        self.reports.iter().for_each(|report| report.write_metrics(&mut page, &shared.metrics));
         process(&mut page, self.started_at);
+        page.text
+    }
+
+    pub(super) fn partition_metrics(&self) -> String {
+        let (mut page, metrics) = (Page::default(), &self.shared.metrics);
+        self.reports.iter().for_each(|report| report.write_partition_metrics(&mut page, metrics));
         page.text
     }
 }
@@ -58,8 +62,6 @@ fn connections(page: &mut Page, Shared { metrics, .. }: &Shared) {
     }
     page.counter("weir_requests_total", "Requests taken from clients.");
     page.by_api(&metrics.requests);
-    page.counter("weir_read_only_refusals_total", "Requests that --read-only kept from a broker.");
-    page.by_api(&metrics.refused);
     page.counter("weir_bytes_total", "Bytes relayed.");
     page.sample(&[("direction", "to_broker")], metrics.traffic.to_broker.get());
     page.sample(&[("direction", "to_client")], metrics.traffic.to_client.get());
@@ -238,57 +240,5 @@ fn certificates(page: &mut Page, Shared { metrics, .. }: &Shared) {
     page.gauge("weir_certificate_expiry_timestamp_seconds", "When a certificate in use runs out.");
     for (setting, at) in metrics.certificates.expiries() {
         page.sample(&[("setting", setting)], unix_seconds(at));
-    }
-}
-
-/// Samples belong to the family that was begun last. Writing to a `String` cannot fail.
-#[derive(Default)]
-pub(super) struct Page {
-    pub text: String,
-    family: &'static str,
-}
-
-impl Page {
-    pub fn counter(&mut self, name: &'static str, help: &str) {
-        self.begin(name, "counter", help);
-    }
-
-    pub fn gauge(&mut self, name: &'static str, help: &str) {
-        self.begin(name, "gauge", help);
-    }
-
-    fn begin(&mut self, name: &'static str, kind: &str, help: &str) {
-        self.family = name;
-        let _ = writeln!(self.text, "# HELP {name} {help}\n# TYPE {name} {kind}");
-    }
-
-    pub fn sample(&mut self, labels: &[(&str, &str)], value: impl Display) {
-        self.line("", labels, value);
-    }
-
-    fn by_api(&mut self, counts: &[Figure]) {
-        for (slot, count) in counts.iter().enumerate().filter(|(_, count)| count.get() > 0) {
-            self.sample(&[("api", Api::slot_name(slot))], count.get());
-        }
-    }
-
-    fn buckets(&mut self, labels: &[(&str, &str)], histogram: &Histogram) {
-        let mut total = 0;
-        for (bound, count) in histogram.cumulative() {
-            let bound = bound.map_or("+Inf".to_owned(), |bound| bound.as_secs_f64().to_string());
-            self.line("_bucket", &[labels, &[("le", &bound)]].concat(), count);
-            total = count;
-        }
-        self.line("_sum", labels, histogram.sum().as_secs_f64());
-        self.line("_count", labels, total);
-    }
-
-    fn line(&mut self, suffix: &str, labels: &[(&str, &str)], value: impl Display) {
-        self.text.extend([self.family, suffix]);
-        for (index, (name, value)) in labels.iter().enumerate() {
-            let value = value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
-            let _ = write!(self.text, "{}{name}=\"{value}\"", if index == 0 { '{' } else { ',' });
-        }
-        let _ = writeln!(self.text, "{} {value}", if labels.is_empty() { "" } else { "}" });
     }
 }

@@ -1,9 +1,10 @@
 //! The HTTP routes for health, metrics and status.
 
-mod consumers;
 mod exposition;
+mod page;
 mod process;
 mod readiness;
+mod report;
 mod snapshot;
 pub(crate) mod status;
 
@@ -26,7 +27,9 @@ use tokio::sync::Semaphore;
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::{sleep, timeout};
 
+pub(crate) use page::Page;
 pub(crate) use readiness::Readiness;
+pub(crate) use report::Report;
 
 use crate::address::HostMaybePort;
 use crate::session::Shared;
@@ -46,6 +49,7 @@ const PROMETHEUS: &str = "text/plain; version=0.0.4; charset=utf-8";
 pub(crate) struct Admin {
     pub shared: Arc<Shared>,
     pub readiness: Arc<Readiness>,
+    pub reports: Vec<Arc<dyn Report>>,
     /// Whether `/status` is answered beyond loopback.
     pub remote_status: bool,
     pub threads: usize,
@@ -110,7 +114,7 @@ impl Admin {
                 }
             },
             "/metrics" => self.page(PROMETHEUS, Self::metrics, pages).await,
-            "/metrics/partitions" => self.page(PROMETHEUS, Self::lag_by_partition, pages).await,
+            "/metrics/partitions" => self.page(PROMETHEUS, Self::partition_metrics, pages).await,
             "/status" if is_local || self.remote_status => {
                 self.page(JSON, Self::status_json, pages).await
             }

@@ -6,7 +6,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use super::Admin;
-use super::consumers::Lags;
 use super::process::Usage;
 use super::status::{self, Awaited, ErrorCount, HeldBack, Share, Status, Watermarks};
 use crate::cluster::{Broker, Cluster};
@@ -25,19 +24,17 @@ impl Admin {
             Some(_) => "not_ready",
         };
         let connections = self.connections();
-        let lags = Lags::of(&connections);
         let closed = shared.metrics.departures.get().into_iter().map(|departed| {
             let client_id = departed.client_id.map(Into::into);
             let errors = describe_errors(departed.errors);
             status::ClosedConnection { id: departed.id, client_id, errors }
         });
-        Status {
+        let mut status = Status {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             uptime_seconds: (now - self.started).as_secs_f64(),
             state: state.to_owned(),
             not_ready_reason,
             cluster_id: shared.cluster.id().map(Into::into),
-            read_only: rules.read_only,
             threads: self.threads,
             cpu_seconds: usage.map(|usage| usage.cpu_seconds),
             resident_bytes: usage.map(|usage| usage.resident_bytes),
@@ -55,11 +52,11 @@ impl Admin {
                 .iter()
                 .map(|broker| describe_broker(broker, &shared.cluster))
                 .collect(),
-            connections: connections
-                .iter()
-                .map(|c| describe_connection(c, &lags, &rules, now))
-                .collect(),
-        }
+            connections: connections.iter().map(|c| describe_connection(c, &rules, now)).collect(),
+            ..Status::default()
+        };
+        self.reports.iter().for_each(|report| report.write_status(&mut status));
+        status
     }
 
     /// A copy of the list, so that no connection waits on a lock while a page is written.
@@ -126,7 +123,6 @@ fn describe_broker(broker: &Broker, cluster: &Cluster) -> status::Broker {
 
 fn describe_connection(
     connection: &ConnectionMetrics,
-    lags: &Lags,
     rules: &Rules,
     now: Instant,
 ) -> status::Connection {
@@ -155,12 +151,11 @@ fn describe_connection(
         paused_by: connection.pauses().map(label).collect(),
         last_paused_by: connection.last_pauses().map(label).collect(),
         paused_seconds: connection.traffic.waited().as_secs_f64(),
-        lag: lags.of_connection(connection),
         catching_up: connection.is_catching_up.load(Relaxed),
         throttled_seconds: connection.throttled_millis.get() as f64 / 1000.0,
         throttled: connection.is_throttled(now),
-        fetch_wait_seconds: connection.fetch_wait_millis.get() as f64 / 1000.0,
         errors: describe_errors(connection.errors.get()),
+        ..status::Connection::default()
     }
 }
 

@@ -29,8 +29,8 @@ use security::SecuritySettings;
 pub(crate) use server::{DrainSettings, ServerSettings};
 
 use crate::cluster::ClusterSettings;
-use crate::fetch::FetchSettings;
-use crate::flow::{FlowSettings, LimitSettings};
+use crate::filters::FilterSettings;
+use crate::flow::FlowSettings;
 use crate::net::DialSettings;
 use crate::setting::Reloads;
 
@@ -53,11 +53,9 @@ pub(crate) struct Settings {
     #[command(flatten)]
     pub flow: FlowSettings,
     #[command(flatten)]
-    pub limits: LimitSettings,
+    pub filters: FilterSettings,
     #[command(flatten)]
     pub drain: DrainSettings,
-    #[command(flatten)]
-    pub fetch: FetchSettings,
     #[command(flatten)]
     pub log: LogSettings,
 }

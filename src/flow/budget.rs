@@ -246,10 +246,6 @@ impl Account {
         is_granted
     }
 
-    pub fn is_waiting(&self) -> bool {
-        self.ticket.is_some()
-    }
-
     pub fn stop_waiting(&mut self) {
         if let Some(ticket) = self.ticket.take() {
             self.budget.cancel(ticket);

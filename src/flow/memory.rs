@@ -24,12 +24,12 @@ pub(crate) enum Headroom {
 #[derive(Debug)]
 pub(crate) struct Memory {
     /// Half: bytes that were read and wait for a gate or a slow peer, and the pipes they wait in.
-    streaming: AtomicUsize,
+    streaming: Arc<AtomicUsize>,
     /// An eighth each: pieces of frames that must be whole before weir can go on. Requests
     /// and replies do not share, since held requests may be waiting for replies.
     pub held_requests: Arc<Budget>,
     pub held_replies: Arc<Budget>,
-    /// A quarter: whatever weir can do without, so nothing ever waits for it.
+    /// A quarter: optional features, and frames that could also stream. Nothing waits for it.
     pub optional: Arc<Budget>,
     limit: usize,
 }
@@ -37,7 +37,7 @@ pub(crate) struct Memory {
 impl Memory {
     pub fn new(limit: usize) -> Self {
         Self {
-            streaming: AtomicUsize::new(0),
+            streaming: Arc::default(),
             held_requests: Budget::new(limit / 8),
             held_replies: Budget::new(limit / 8),
             optional: Budget::new(limit / 4),
@@ -69,12 +69,30 @@ impl Memory {
         matches!(self.headroom(), Headroom::Ample(_))
     }
 
-    /// Changes a streaming charge from `charged` to `bytes`. It is made after the fact, since
-    /// nearly every read is passed on whole and costs nothing.
-    pub fn recharge(&self, charged: &mut usize, bytes: usize) {
-        if bytes != *charged {
-            self.streaming.fetch_add(bytes.wrapping_sub(*charged), Relaxed);
-            *charged = bytes;
+    pub fn backlog(&self) -> Backlog {
+        Backlog { streaming: self.streaming.clone(), bytes: 0 }
+    }
+}
+
+/// One lane's charge on the streaming half, returned when it is dropped. It is made after the
+/// fact, since nearly every read is passed on whole and costs nothing.
+#[derive(Debug)]
+pub(crate) struct Backlog {
+    streaming: Arc<AtomicUsize>,
+    bytes: usize,
+}
+
+impl Backlog {
+    pub fn set(&mut self, bytes: usize) {
+        if bytes != self.bytes {
+            self.streaming.fetch_add(bytes.wrapping_sub(self.bytes), Relaxed);
+            self.bytes = bytes;
         }
+    }
+}
+
+impl Drop for Backlog {
+    fn drop(&mut self) {
+        self.set(0);
     }
 }

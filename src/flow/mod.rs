@@ -1,15 +1,12 @@
 //! Everything that can pause a socket, and the gate in which it all meets.
 
-mod allowance;
 mod budget;
 mod fair;
 mod gate;
 mod leases;
-mod limits;
 mod load;
 mod memory;
 mod priority;
-mod rate;
 mod settings;
 mod sizing;
 mod stopwatch;
@@ -23,13 +20,11 @@ mod sync {
     pub(super) use std::sync::{Mutex, MutexGuard};
 }
 
-pub(crate) use allowance::{Allowances, Member};
 pub(crate) use budget::{Account, Budget};
 pub(crate) use gate::Gate;
 pub(crate) use leases::{Demand, Lease, Leases};
-pub(crate) use limits::{LimitSettings, Quota};
 pub(crate) use load::{BudgetSize, Load};
-pub(crate) use memory::{Headroom, Memory};
+pub(crate) use memory::{Backlog, Headroom, Memory};
 pub(crate) use priority::{Priority, PrioritySettings};
 pub(crate) use settings::FlowSettings;
 pub(crate) use sizing::Pacer;

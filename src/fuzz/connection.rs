@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use super::choices::Choices;
 use super::frames::{PADDINGS, PARSED, request};
-use crate::flow::Account;
+use crate::filters::Filters;
+use crate::flow::{Account, Backlog};
+use crate::harness::{Flags, Link, framed, split};
 use crate::metrics::{Pause, Side};
-use crate::session::link::{Flags, Link, framed, split};
 use crate::wire::{Api, RequestHead};
 
 const SIDES: [Side; 2] = [Side::Client, Side::Broker];
@@ -32,8 +33,8 @@ static FLAGS: LazyLock<[Flags; 6]> = LazyLock::new(|| {
 /// Nothing may be lost, reordered or invented, nothing may hang, and all that is taken comes back.
 pub fn connection(input: &[u8]) {
     let mut choices = Choices(input);
-    let shared = choices.among(&*FLAGS).shared("weir");
-    let mut play = Play::new(Link::to(&shared));
+    let (shared, filters) = choices.among(&*FLAGS).start("weir");
+    let mut play = Play::new(Link::to(&shared), filters);
     if choices.flag() {
         play.lifetime = *choices.among(&LIFETIMES);
         play.link.session.logged_in(play.lifetime, play.link.now);
@@ -60,6 +61,7 @@ pub fn connection(input: &[u8]) {
 
 struct Play {
     link: Link,
+    filters: Filters,
     /// A request's correlation id is its place here.
     requests: Vec<Vec<u8>>,
     replies: BTreeMap<usize, Vec<u8>>,
@@ -70,6 +72,8 @@ struct Play {
     tokens_due: u8,
     /// What other connections hold of the budgets.
     rivals: Vec<Account>,
+    crowd: Backlog,
+    has_timed_out: bool,
     lifetime: Option<Duration>,
     client_has_left: bool,
     /// A peer has left the protocol, so there is no telling what is due.
@@ -77,9 +81,12 @@ struct Play {
 }
 
 impl Play {
-    fn new(link: Link) -> Self {
+    fn new(link: Link, filters: Filters) -> Self {
         Self {
+            crowd: link.session.shared().memory.backlog(),
+            has_timed_out: false,
             link,
+            filters,
             requests: Vec::new(),
             replies: BTreeMap::new(),
             on_the_way: Default::default(),
@@ -104,32 +111,39 @@ impl Play {
             3 | 4 => _ = self.answer(&body(choices)),
             5 | 6 => self.deliver(*choices.among(&SIDES), usize::MAX),
             7 | 8 => self.deliver(*choices.among(&SIDES), usize::from(choices.byte()).pow(2) / 16),
-            9 => self.link.wait(u64::from(choices.byte()).pow(2)),
-            10 => self.link.set_stalled(*choices.among(&SIDES), choices.flag()),
-            11 => self.compete(choices.below(5)),
+            9 => self.wait(u64::from(choices.byte()).pow(2)),
+            10 => {
+                self.link.stall(*choices.among(&SIDES), choices.flag().then(|| choices.below(30)))
+            }
+            11 => self.compete(choices.below(6)),
             12 => {
-                let rules = choices.among(&*FLAGS).rules();
+                let rules = choices.among(&*FLAGS).rules(&self.filters);
                 self.link.session.shared().change_rules(|current| *current = rules);
             }
             13 => self.link.session.shared().change_rules(|rules| rules.shutting_down = true),
             14 => {
                 self.client_has_left = true;
-                self.link.client_leaves();
+                self.link.leave(Side::Client);
             }
             _ => {
                 self.is_garbled = true;
                 self.on_the_way[choices.below(2)].extend(choices.bytes());
             }
         }
-        self.turn();
+        self.poll();
     }
 
-    fn turn(&mut self) {
-        self.link.turn();
+    fn poll(&mut self) {
+        self.link.poll();
         if self.link.session.wants_login() {
             self.link.session.logged_in(self.lifetime, self.link.now);
-            self.link.turn();
+            self.link.poll();
         }
+    }
+
+    fn wait(&mut self, millis: u64) {
+        self.link.wait(millis);
+        self.has_timed_out = self.link.closed.is_some();
     }
 
     fn ask(&mut self, api: Api, version: i16, body: &[u8]) {
@@ -170,7 +184,7 @@ impl Play {
         }
     }
 
-    /// Takes what is left of one budget, or gives everything back.
+    /// Takes what is left of one budget, or gives that back and fills or empties the buffers.
     fn compete(&mut self, which: usize) {
         let (memory, broker) = (&self.link.session.shared().memory, self.link.session.broker());
         let budgets = [
@@ -179,7 +193,10 @@ impl Play {
             &memory.held_replies,
             &memory.optional,
         ];
-        let Some(&budget) = budgets.get(which) else { return self.rivals.clear() };
+        let Some(&budget) = budgets.get(which) else {
+            self.crowd.set(if which == budgets.len() { 0 } else { memory.limit() / 4 });
+            return self.rivals.clear();
+        };
         let mut rival = Account::new(budget.clone());
         rival.try_take(budget.capacity() - budget.used());
         self.rivals.push(rival);
@@ -188,18 +205,19 @@ impl Play {
     /// From here on every peer does its part.
     fn settle(&mut self) {
         self.rivals.clear();
+        self.crowd.set(0);
         for side in SIDES {
-            self.link.set_stalled(side, false);
+            self.link.stall(side, None);
             self.deliver(side, usize::MAX);
         }
         loop {
-            self.turn();
+            self.poll();
             if self.link.closed.is_some() {
                 break;
             } else if self.answer(&[0; 64]) {
                 self.deliver(Side::Broker, usize::MAX);
             } else if self.link.session.gate(Side::Client).has(Pause::RateLimit) {
-                self.link.wait(1000);
+                self.wait(1000);
             } else {
                 break;
             }
@@ -219,7 +237,7 @@ impl Play {
             let sent = self.replies.get(&id).expect("the broker has answered");
             assert!(may_change || frame == sent, "reply {id} was changed");
         }
-        if self.link.closed.is_some() {
+        if self.has_timed_out || self.link.session.fault().is_some() {
             return;
         }
         assert!(self.link.session.is_idle(), "it waits for what will never come");

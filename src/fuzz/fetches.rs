@@ -13,8 +13,8 @@ use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion};
 
 use super::choices::Choices;
 use super::frames::request;
+use crate::harness::{Flags, Link, framed};
 use crate::metrics::Side;
-use crate::session::link::{Flags, Link, framed};
 use crate::wire::Api;
 use crate::wire::fetch::{SESSIONS_SINCE, TOPIC_IDS_SINCE, is_flexible};
 

@@ -13,12 +13,11 @@ const PASSWORD: &str = "hunter2";
 /// A `--config` file, and through it the parser of every setting's value.
 pub fn settings(input: &[u8]) {
     let Ok(loaded) = Loaded::from_toml(input) else { return };
-    let Settings { cluster, server, flow, limits, dial, .. } = &loaded.settings;
+    let Settings { cluster, server, flow, dial, .. } = &loaded.settings;
     for seed in cluster.seeds().iter().flatten() {
         assert_eq!(seed.to_string().parse::<HostPort>().as_ref(), Ok(seed));
     }
     let _ = flow.validate();
-    limits.quota("batch-1-east");
     let (proxy, url) = (&dial.tunnel.upstream_proxy, &dial.login.oauth.upstream_oauth_url);
     if let Some(proxy) = proxy {
         expect_no_password(&loaded, "upstream-proxy", proxy, tunnel::parse_proxy(proxy).err());

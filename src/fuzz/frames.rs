@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 
 use super::choices::Choices;
+use crate::harness::{Flags, Link, framed, split};
 use crate::metrics::Side;
-use crate::session::link::{Flags, Link, framed, split};
 use crate::wire::fetch::FetchRequest;
 use crate::wire::{Api, RequestHead};
 
@@ -58,7 +58,8 @@ pub fn requests(input: &[u8]) {
             && head.api == Api::FETCH
             && let Ok(fetch) = FetchRequest::read(&head, forwarded)
         {
-            assert_eq!(fetch.rewrite(fetch.terms, None), forwarded);
+            assert_eq!(fetch.terms.to_bytes(fetch.version), forwarded[fetch.terms_span()]);
+            assert!(fetch.lists_span().end <= forwarded.len());
         }
     }
 }

@@ -2,15 +2,13 @@
 
 use std::net::SocketAddr;
 use std::ops::Deref;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicI32};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
-use slab::Slab;
-
-use super::{ErrorCounts, Figure, Metrics, PartitionLag, Pause, Traffic};
+use super::{ErrorCounts, Figure, Metrics, Pause, Traffic};
 
 #[derive(Debug)]
 pub(crate) struct ConnectionMetrics {
@@ -37,17 +35,8 @@ pub(crate) struct ConnectionMetrics {
     pub errors: ErrorCounts,
     /// How long the broker has told it to hold back, for exceeding a quota.
     pub throttled_millis: Figure,
-    /// The max wait that the client gave its last followed fetch.
-    pub fetch_wait_millis: Figure,
-    /// Microseconds from `opened` to its last followed fetch, plus one.
-    last_fetch: Figure,
-    /// The same, to the end of its latest throttle.
+    /// The end of its latest throttle, as a [`ConnectionMetrics::stamp`].
     throttle_end: Figure,
-    /// The same, to the last time that it asked for its share of a group's partitions.
-    last_rebalance: Figure,
-    member_epoch: AtomicI32,
-    /// Locked only when a partition comes or goes, and by a scrape.
-    pub partitions: Mutex<Slab<Arc<PartitionLag>>>,
     /// One bit for each [`Pause`], on either socket.
     pauses: Figure,
     /// The same, as it last was when not empty. Most pauses are too short to be caught in the act.
@@ -107,34 +96,12 @@ impl ConnectionMetrics {
         self.time_of(&self.throttle_end).is_some_and(|end| now < end + Duration::from_secs(1))
     }
 
-    pub fn note_fetch(&self, max_wait_millis: i32, now: Instant) {
-        self.fetch_wait_millis.set(max_wait_millis.max(0) as u64);
-        self.last_fetch.set(self.stamp(now));
-    }
-
-    pub fn last_fetch(&self) -> Option<Instant> {
-        self.time_of(&self.last_fetch)
-    }
-
-    pub fn note_rebalance(&self, now: Instant) {
-        self.last_rebalance.set(self.stamp(now));
-    }
-
-    pub fn note_member_epoch(&self, epoch: i32, now: Instant) {
-        if self.member_epoch.swap(epoch, Relaxed) != epoch {
-            self.note_rebalance(now);
-        }
-    }
-
-    pub fn last_rebalance(&self) -> Option<Instant> {
-        self.time_of(&self.last_rebalance)
-    }
-
-    fn stamp(&self, now: Instant) -> u64 {
+    /// Makes a time fit a [`Figure`], where zero means none.
+    pub fn stamp(&self, now: Instant) -> u64 {
         now.saturating_duration_since(self.opened).as_micros() as u64 + 1
     }
 
-    fn time_of(&self, stamp: &Figure) -> Option<Instant> {
+    pub fn time_of(&self, stamp: &Figure) -> Option<Instant> {
         Some(self.opened + Duration::from_micros(stamp.get().checked_sub(1)?))
     }
 
@@ -187,12 +154,7 @@ impl Metrics {
             is_catching_up: AtomicBool::new(false),
             errors: ErrorCounts::default(),
             throttled_millis: Figure::default(),
-            fetch_wait_millis: Figure::default(),
-            last_fetch: Figure::default(),
             throttle_end: Figure::default(),
-            last_rebalance: Figure::default(),
-            member_epoch: AtomicI32::new(0),
-            partitions: Mutex::default(),
         });
         connection.set_stake(Stake::Retry);
         self.connections.insert(connection.id, connection.clone());

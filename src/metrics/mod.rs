@@ -4,11 +4,11 @@ mod broker;
 mod certificates;
 mod connection;
 mod errors;
-mod fetch;
 mod histogram;
 mod labels;
 mod pauses;
 mod reloads;
+mod topics;
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -22,11 +22,13 @@ pub(crate) use certificates::Certificates;
 pub(crate) use connection::{ConnectionMetrics, Registration, Stake};
 pub(crate) use errors::ErrorKey;
 use errors::{Departures, ErrorCounts};
-pub(crate) use fetch::{FetchMetrics, PartitionLag, TopicLabel, TopicNames};
 pub(crate) use histogram::Histogram;
 pub(crate) use labels::{CloseReason, Pause, Side, printable};
 pub(crate) use pauses::PauseMetrics;
 use reloads::Reloads;
+pub(crate) use topics::{TopicLabel, TopicNames};
+
+use crate::wire::Api;
 
 /// Client ids beyond this many share the label [`OTHER_CLIENTS`].
 const MOST_CLIENT_IDS: usize = 256;
@@ -47,6 +49,28 @@ impl Figure {
 
     pub fn get(&self) -> u64 {
         self.0.load(Relaxed)
+    }
+}
+
+/// A counter for each API.
+#[derive(Debug)]
+pub(crate) struct ByApi([Figure; Api::SLOTS]);
+
+impl Default for ByApi {
+    fn default() -> Self {
+        Self(std::array::from_fn(|_| Figure::default()))
+    }
+}
+
+impl ByApi {
+    pub fn add(&self, api: Api) {
+        self.0[api.slot()].add(1);
+    }
+
+    /// The name and count of each API that has been counted.
+    pub fn counts(&self) -> impl Iterator<Item = (&'static str, u64)> {
+        let counts = self.0.iter().map(Figure::get).enumerate().filter(|&(_, count)| count > 0);
+        counts.map(|(slot, count)| (Api::slot_name(slot), count))
     }
 }
 
@@ -79,13 +103,10 @@ impl Traffic {
 pub(crate) struct Metrics {
     pub accepted: Figure,
     closed: [Figure; CloseReason::ALL.len()],
-    /// By API slot.
-    pub requests: Box<[Figure]>,
-    /// By API slot, for `--read-only`.
-    pub refused: Box<[Figure]>,
+    pub requests: ByApi,
     pub reloads: Reloads,
     pub traffic: Traffic,
-    pub fetch: FetchMetrics,
+    pub topics: TopicNames,
     pauses: [PauseMetrics; Pause::ALL.len()],
     pub clients: DashMap<Box<str>, Arc<Traffic>>,
     pub connections: DashMap<u64, Arc<ConnectionMetrics>>,
@@ -95,15 +116,14 @@ pub(crate) struct Metrics {
 }
 
 impl Metrics {
-    pub fn new(api_slots: usize) -> Self {
+    pub fn new() -> Self {
         Self {
             accepted: Figure::default(),
             closed: Default::default(),
-            requests: (0..api_slots).map(|_| Figure::default()).collect(),
-            refused: (0..api_slots).map(|_| Figure::default()).collect(),
+            requests: ByApi::default(),
             reloads: Reloads::default(),
             traffic: Traffic::default(),
-            fetch: FetchMetrics::default(),
+            topics: TopicNames::default(),
             pauses: Default::default(),
             clients: DashMap::new(),
             connections: DashMap::new(),
@@ -145,7 +165,7 @@ mod tests {
 
     #[test]
     fn client_ids_are_capped_in_number() {
-        let metrics = Metrics::new(1);
+        let metrics = Metrics::new();
         for id in 0..1000 {
             metrics.client(&id.to_string()).add(Side::Client, 1);
         }

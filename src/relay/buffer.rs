@@ -1,5 +1,7 @@
 //! Bytes that must wait. An empty buffer owns no memory.
 
+use std::io::IoSlice;
+
 #[derive(Debug, Default)]
 pub(super) struct Buffer {
     bytes: Vec<u8>,
@@ -7,6 +9,12 @@ pub(super) struct Buffer {
 }
 
 impl Buffer {
+    pub fn joining(pieces: &[IoSlice<'_>]) -> Self {
+        let mut bytes = Vec::with_capacity(pieces.iter().map(|piece| piece.len()).sum());
+        pieces.iter().for_each(|piece| bytes.extend_from_slice(piece));
+        Self { bytes, start: 0 }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.bytes.is_empty()
     }

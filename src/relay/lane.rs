@@ -11,18 +11,15 @@ use std::time::Instant;
 
 use super::buffer::Buffer;
 use super::output::{Output, Sink};
-use super::socket;
-use super::splice::{self, Pipe};
-use crate::flow::Headroom;
+use super::{Pipe, Socket};
+use crate::flow::{Backlog, Headroom, Memory};
 use crate::metrics::Side;
-use crate::net::Stream;
-use crate::session::{Close, Pass, Session, Stop, Turn};
+use crate::net::tls::explain_break;
+use crate::session::{Event, Moment, Pass, Session, Stop};
 
 const SCRATCH_BYTES: usize = 256 * 1024;
 /// What is left of a read is copied in front of the next one, up to this size.
 const CARRIED_BYTES: usize = 1024;
-/// Below this, copying is cheaper than the splice's page accounting.
-const SPLICE_FROM: usize = 64 * 1024;
 /// After a large body comes a head, and then probably a body that should not be copied.
 const READ_AFTER_SPLICE: usize = 512;
 const READ_WHEN_TIGHT: usize = 16 * 1024;
@@ -32,13 +29,13 @@ thread_local! {
     static SCRATCH: RefCell<Box<[u8]>> = RefCell::new(vec![0; SCRATCH_BYTES].into());
 }
 
-/// How much a lane has done in this turn, in bytes and their equal in system calls.
+/// How much a lane has done in this wake-up, in bytes and their equal in system calls.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Work(usize);
 
 impl Work {
     const PER_STEP: usize = 16 * 1024;
-    const PER_TURN: usize = 1024 * 1024;
+    const PER_WAKE_UP: usize = 1024 * 1024;
 
     pub fn add(&mut self, bytes: usize) {
         self.0 += Self::PER_STEP + bytes;
@@ -49,14 +46,14 @@ impl Work {
     }
 
     pub fn is_spent(self) -> bool {
-        self.0 >= Self::PER_TURN
+        self.0 >= Self::PER_WAKE_UP
     }
 }
 
-/// All that a lane works with during one turn.
-pub(super) struct Link<'a, 'w> {
-    pub source: &'a mut Stream,
-    pub sink: &'a mut Stream,
+/// All that a lane works with during one wake-up.
+pub(super) struct Ends<'a, 'w, S> {
+    pub source: &'a mut S,
+    pub sink: &'a mut S,
     pub session: &'a mut Session,
     pub work: &'a mut Work,
     pub now: Instant,
@@ -67,35 +64,20 @@ pub(super) struct Link<'a, 'w> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Rest {
     AtGate,
-    /// On a socket, at the end of its turn, or for good.
+    /// On a socket, at the end of its share of the thread, or for good.
     Elsewhere,
-}
-
-/// Each happens once in a lane's life.
-#[derive(Debug)]
-pub(super) enum Event {
-    SourceEnded {
-        is_reset: bool,
-    },
-    /// TLS found fault with what arrived.
-    SourceFailed(io::Error),
-    Refused(Close),
-    /// From now on the lane throws its output away.
-    SinkFailed,
 }
 
 type Flow = Result<ControlFlow<Rest>, Event>;
 
 #[derive(Debug)]
-pub(super) struct Lane {
+pub(super) struct Lane<S: Socket> {
     from: Side,
     stop: Stop,
     unconsumed: Buffer,
-    output: Output,
-    has_ended: bool,
+    output: Output<S>,
     pace: Pace,
-    /// Against the memory limit.
-    charged: usize,
+    backlog: Backlog,
 }
 
 /// What the last bytes suggest about the next.
@@ -107,186 +89,164 @@ enum Pace {
     AwaitingHead,
 }
 
-impl Lane {
-    pub fn new(from: Side) -> Self {
+impl<S: Socket> Lane<S> {
+    pub fn new(from: Side, memory: &Memory) -> Self {
         Self {
             from,
             stop: Stop::Hungry,
             unconsumed: Buffer::default(),
-            output: Output::default(),
-            has_ended: false,
+            output: Output::new(Sink::Open),
             pace: Pace::Copying,
-            charged: 0,
+            backlog: memory.backlog(),
         }
-    }
-
-    pub fn is_flushed(&self) -> bool {
-        self.output.is_flushed()
-    }
-
-    pub fn has_ended(&self) -> bool {
-        self.has_ended
-    }
-
-    /// Reads nothing more. Output is still written.
-    pub fn end(&mut self) {
-        self.has_ended = true;
-        self.unconsumed = Buffer::default();
-    }
-
-    pub fn release(&mut self, session: &Session) {
-        session.shared().memory.recharge(&mut self.charged, 0);
     }
 
     /// Moves bytes until it must wait, with a waker registered for whatever that is.
-    pub fn pump(&mut self, link: &mut Link<'_, '_>) -> Result<Rest, Event> {
+    pub fn pump(&mut self, ends: &mut Ends<'_, '_, S>) -> Rest {
         loop {
-            let flow = self.step(link);
-            if matches!(
-                flow,
-                Err(Event::SourceEnded { .. } | Event::SourceFailed(_) | Event::Refused(_))
-            ) {
-                self.end();
-            }
-            if let Break(rest) = flow? {
-                let kept = self.unconsumed.capacity().saturating_sub(link.session.held(self.from));
-                link.session
-                    .shared()
-                    .memory
-                    .recharge(&mut self.charged, kept + self.output.memory());
-                return Ok(rest);
+            match self.step(ends) {
+                Ok(Continue(())) => {}
+                Ok(Break(rest)) => {
+                    let held = ends.session.held(self.from);
+                    let kept = self.unconsumed.capacity().saturating_sub(held);
+                    self.backlog.set(kept + self.output.memory());
+                    return rest;
+                }
+                Err(event) => ends.session.report(self.from, event, ends.now),
             }
         }
     }
 
-    fn step(&mut self, link: &mut Link<'_, '_>) -> Flow {
-        self.output.flush(link);
-        link.session.set_output_waiting(self.from, !self.is_flushed(), link.now);
+    fn step(&mut self, ends: &mut Ends<'_, '_, S>) -> Flow {
+        self.output.flush(ends);
+        ends.session.set_output_waiting(self.from, !self.output.is_flushed(), ends.now);
         if self.output.sink == Sink::JustFailed {
             self.output.sink = Sink::Gone;
             return Err(Event::SinkFailed);
         }
-        if !self.is_flushed() || self.has_ended || link.work.is_spent() {
+        if ends.session.has_ended(self.from) {
+            self.unconsumed = Buffer::default();
+            return Ok(Break(Rest::Elsewhere));
+        }
+        if !self.output.is_flushed() || ends.work.is_spent() {
             return Ok(Break(Rest::Elsewhere));
         }
         if self.stop != Stop::Hungry
-            || (self.from == Side::Broker && link.session.has_local_reply())
+            || (self.from == Side::Broker && ends.session.has_local_reply())
         {
-            return self.pass_unconsumed(link);
+            return self.pass_unconsumed(ends);
         }
-        if !link.session.gate(self.from).is_open() {
+        if !ends.session.gate(self.from).is_open() {
             return Ok(Break(Rest::AtGate));
         }
-        let opaque = link.session.opaque(self.from);
-        match link.session.shared().memory.headroom() {
+        let opaque = ends.session.opaque(self.from);
+        match ends.session.shared().memory.headroom() {
             Headroom::Ample(limit) => {
-                self.splice(limit, link).unwrap_or_else(|| self.copy(limit, link))
+                self.splice(limit, ends).unwrap_or_else(|| self.copy(limit, ends))
             }
-            _ if opaque > LEAST_READ && self.is_direct(link) => self.copy_what_fits(opaque, link),
+            _ if opaque > LEAST_READ && self.is_direct(ends) => self.copy_what_fits(opaque, ends),
             // TLS gives a whole record or nothing, so it stays in the socket until it can go on.
-            _ if matches!(link.source, Stream::Tls(_)) && self.output.lacks_room(link) => {
+            _ if ends.source.is_encrypted() && self.output.lacks_room(ends.sink) => {
                 Ok(Continue(()))
             }
-            Headroom::Tight => self.copy(opaque.clamp(LEAST_READ, READ_WHEN_TIGHT), link),
-            Headroom::None => self.copy(LEAST_READ, link),
+            Headroom::Tight => self.copy(opaque.clamp(LEAST_READ, READ_WHEN_TIGHT), ends),
+            Headroom::None => self.copy(LEAST_READ, ends),
         }
     }
 
     /// Whether opaque bytes leave just as they come.
-    fn is_direct(&self, link: &Link<'_, '_>) -> bool {
-        matches!((&*link.source, &*link.sink), (Stream::Plain(_), Stream::Plain(_)))
-            && self.output.sink == Sink::Open
+    fn is_direct(&self, ends: &Ends<'_, '_, S>) -> bool {
+        !ends.source.is_encrypted() && !ends.sink.is_encrypted() && self.output.sink == Sink::Open
     }
 
     /// Takes from the source only what the sink has accepted, which needs no memory at all.
-    fn copy_what_fits(&mut self, opaque: usize, link: &mut Link<'_, '_>) -> Flow {
+    fn copy_what_fits(&mut self, opaque: usize, ends: &mut Ends<'_, '_, S>) -> Flow {
         SCRATCH.with_borrow_mut(|scratch| {
             let window = &mut scratch[..opaque.min(SCRATCH_BYTES)];
-            let length = match arrived(socket::poll_peek(link.source.tcp(), window, link.cx))? {
+            let length = match arrived(ends.source.poll_peek(window, ends.cx))? {
                 Continue(length) => length,
                 Break(rest) => return Ok(Break(rest)),
             };
-            let taken = self.output.offer(&window[..length], link);
+            let taken = self.output.offer(&window[..length], ends);
             // They have gone out, so reading them again later would send them twice.
-            socket::discard(link.source.tcp(), &mut window[..taken])
-                .map_err(|_| Event::SourceEnded { is_reset: true })?;
-            self.note_bypass(taken, link);
+            ends.source
+                .discard(&mut window[..taken])
+                .map_err(|_| Event::Ended { is_reset: true })?;
+            self.note_bypass(taken, ends);
             Ok(Continue(()))
         })
     }
 
-    fn note_bypass(&mut self, length: usize, link: &mut Link<'_, '_>) {
-        link.work.add(length);
-        link.session.bypass(self.from, length, link.now);
+    fn note_bypass(&mut self, length: usize, ends: &mut Ends<'_, '_, S>) {
+        ends.work.add(length);
+        ends.session.bypass(self.from, length, ends.now);
         // The end of a frame may close the gate or free the way for a local reply.
         self.stop = Stop::Again;
     }
 
     /// Moves opaque bytes from socket to socket inside the kernel, if that can be done and pays.
-    fn splice(&mut self, limit: usize, link: &mut Link<'_, '_>) -> Option<Flow> {
-        let opaque = link.session.opaque(self.from);
-        let least = if self.pace == Pace::Splicing { READ_AFTER_SPLICE } else { SPLICE_FROM };
-        if opaque < least || limit < splice::PIPE_BYTES || !self.is_direct(link) {
+    fn splice(&mut self, limit: usize, ends: &mut Ends<'_, '_, S>) -> Option<Flow> {
+        let opaque = ends.session.opaque(self.from);
+        let least =
+            if self.pace == Pace::Splicing { READ_AFTER_SPLICE } else { S::Pipe::PAYS_FROM };
+        if opaque < least || limit < S::Pipe::BYTES || !self.is_direct(ends) {
             return None;
         }
-        let mut pipe = Pipe::take(link.now)?;
+        let mut pipe = S::Pipe::take(ends.now)?;
         self.pace = Pace::Splicing;
-        let filled = pipe.poll_fill(link.source.tcp(), opaque.min(limit), link.cx);
+        let filled = pipe.poll_fill(ends.source, opaque.min(limit), ends.cx);
         self.output.pipe = pipe.keep_if_filled();
-        Some(arrived(filled).map(|flow| flow.map_continue(|length| self.note_bypass(length, link))))
+        Some(arrived(filled).map(|flow| flow.map_continue(|length| self.note_bypass(length, ends))))
     }
 
-    fn copy(&mut self, limit: usize, link: &mut Link<'_, '_>) -> Flow {
+    fn copy(&mut self, limit: usize, ends: &mut Ends<'_, '_, S>) -> Flow {
         let expects_head =
-            self.pace != Pace::Copying && link.session.opaque(self.from) < READ_AFTER_SPLICE;
+            self.pace != Pace::Copying && ends.session.opaque(self.from) < READ_AFTER_SPLICE;
         let limit = if expects_head { READ_AFTER_SPLICE } else { limit };
         SCRATCH.with_borrow_mut(|scratch| {
             let carried =
                 Some(self.unconsumed.bytes()).filter(|bytes| bytes.len() <= CARRIED_BYTES);
             let start = carried.map_or(0, <[u8]>::len);
-            let read = socket::poll_read(link.source, &mut scratch[start..], limit, link.cx);
+            let read = ends.source.poll_read(&mut scratch[start..], limit, ends.cx);
             let length = match arrived(read)? {
                 Continue(length) => length,
                 Break(rest) => return Ok(Break(rest)),
             };
-            link.work.add(length);
+            ends.work.add(length);
             self.pace =
                 if expects_head && length < limit { Pace::AwaitingHead } else { Pace::Copying };
             let Some(carried) = carried else {
                 self.unconsumed.append(&scratch[..length]);
-                return self.pass_unconsumed(link);
+                return self.pass_unconsumed(ends);
             };
             scratch[..start].copy_from_slice(carried);
             let input = &scratch[..start + length];
-            let (consumed, flow) = self.pass(input, link);
+            let (consumed, flow) = self.pass(input, ends);
             self.unconsumed = Buffer::default();
             self.unconsumed.append(&input[consumed..]);
             flow
         })
     }
 
-    fn pass_unconsumed(&mut self, link: &mut Link<'_, '_>) -> Flow {
+    fn pass_unconsumed(&mut self, ends: &mut Ends<'_, '_, S>) -> Flow {
         let mut input = std::mem::take(&mut self.unconsumed);
-        let (consumed, flow) = self.pass(input.bytes(), link);
+        let (consumed, flow) = self.pass(input.bytes(), ends);
         input.advance(consumed);
         self.unconsumed = input;
         flow
     }
 
-    /// Returns how much of `input` was consumed, whatever else happened.
-    fn pass(&mut self, input: &[u8], link: &mut Link<'_, '_>) -> (usize, Flow) {
+    /// Returns how much of `input` was consumed.
+    fn pass(&mut self, input: &[u8], ends: &mut Ends<'_, '_, S>) -> (usize, Flow) {
         let mut pass = Pass::new(input);
-        let turn = Turn { now: link.now, waker: link.cx.waker() };
-        let stop = link.session.pass(self.from, &mut pass, turn);
-        let has_output = !pass.output().is_empty();
-        if has_output {
-            link.work.add(0);
-            self.output.write(pass.output(), link);
+        let moment = Moment { now: ends.now, waker: ends.cx.waker() };
+        self.stop = ends.session.pass(self.from, &mut pass, moment);
+        if pass.has_output() {
+            ends.work.add(0);
+            pass.with_output(|pieces| self.output.write(pieces, ends));
         }
-        let flow = stop.map_err(Event::Refused).map(|stop| {
-            self.stop = stop;
-            if stop == Stop::Paused && !has_output { Break(Rest::AtGate) } else { Continue(()) }
-        });
+        let is_at_gate = self.stop == Stop::Paused && !pass.has_output();
+        let flow = Ok(if is_at_gate { Break(Rest::AtGate) } else { Continue(()) });
         (pass.consumed(), flow)
     }
 }
@@ -295,11 +255,11 @@ impl Lane {
 fn arrived(read: Poll<io::Result<usize>>) -> Result<ControlFlow<Rest, usize>, Event> {
     match read {
         Poll::Pending => Ok(Break(Rest::Elsewhere)),
-        Poll::Ready(Ok(0)) => Err(Event::SourceEnded { is_reset: false }),
+        Poll::Ready(Ok(0)) => Err(Event::Ended { is_reset: false }),
         Poll::Ready(Ok(length)) => Ok(Continue(length)),
         Poll::Ready(Err(error)) if error.kind() == io::ErrorKind::InvalidData => {
-            Err(Event::SourceFailed(error))
+            Err(Event::BrokeOffTls(explain_break(&error)))
         }
-        Poll::Ready(Err(_)) => Err(Event::SourceEnded { is_reset: true }),
+        Poll::Ready(Err(_)) => Err(Event::Ended { is_reset: true }),
     }
 }

@@ -2,12 +2,12 @@
 
 mod alarm;
 mod buffer;
-mod ending;
 mod lane;
 mod output;
 mod socket;
 #[cfg_attr(not(target_os = "linux"), path = "no_splice.rs")]
 mod splice;
+mod stream;
 mod tls;
 
 use std::future::poll_fn;
@@ -16,31 +16,31 @@ use std::time::{Duration, Instant};
 
 use tokio::task::{unconstrained, yield_now};
 
-use crate::address::HostPort;
+use crate::flow::Memory;
 use crate::metrics::{CloseReason, Side};
 use crate::net::{Dialer, Stream};
-use crate::session::{Close, Session};
+use crate::session::{Close, Event, Session};
 use alarm::Alarm;
-use ending::Ending;
-use lane::{Lane, Link, Rest, Work};
-pub(crate) use socket::close_gently;
+use lane::{Ends, Lane, Rest, Work};
+pub(crate) use socket::{Pipe, Socket};
+pub(crate) use stream::close_gently;
 
 /// A socket that is not being read cannot tell of a hang-up, so it is asked this often.
 const HANG_UP_CHECK: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
-pub(crate) struct Relay {
-    client: Stream,
-    broker: Stream,
-    session: Session,
-    requests: Lane,
-    replies: Lane,
-    alarm: Alarm,
-    ending: Option<Box<Ending>>,
+pub(crate) struct Relay<S: Socket = Stream> {
+    pub client: S,
+    pub broker: S,
+    requests: Lane<S>,
+    replies: Lane<S>,
 }
 
-/// Why a relay stops polling its sockets.
-enum Break {
+/// What a relay needs once it can move no more.
+#[derive(Debug)]
+pub(crate) enum Next {
+    /// To be woken by its sockets and budgets, or by this time.
+    Sleep(Option<Instant>),
     /// It has had its share of the thread.
     Yield,
     LogIn,
@@ -48,23 +48,20 @@ enum Break {
 }
 
 impl Relay {
-    pub fn new(client: Stream, broker: Stream, session: Session) -> Self {
-        let (requests, replies) = (Lane::new(Side::Client), Lane::new(Side::Broker));
-        Self { client, broker, session, requests, replies, alarm: Alarm::default(), ending: None }
-    }
-
-    pub fn session(&self) -> &Session {
-        &self.session
-    }
-
-    pub async fn run(&mut self, dialer: &Dialer) -> Close {
+    pub async fn run(&mut self, session: &mut Session, dialer: &Dialer) -> Close {
+        let mut alarm = Alarm::default();
         loop {
+            let poll =
+                poll_fn(|cx| match self.advance(session, alarm.has_rung(), Instant::now(), cx) {
+                    Next::Sleep(deadline) => alarm.poll_by(deadline, cx).map(|()| Next::Yield),
+                    next => Poll::Ready(next),
+                });
             // tokio counts operations, whatever their size. `Work` counts bytes.
-            match unconstrained(poll_fn(|cx| self.poll(cx))).await {
-                Break::Yield => yield_now().await,
-                Break::Close(close) => return close,
-                Break::LogIn => {
-                    if let Err(close) = Box::pin(self.log_in_again(dialer)).await {
+            match unconstrained(poll).await {
+                Next::Sleep(_) | Next::Yield => yield_now().await,
+                Next::Close(close) => return close,
+                Next::LogIn => {
+                    if let Err(close) = Box::pin(self.log_in_again(session, dialer)).await {
                         return close;
                     }
                 }
@@ -72,69 +69,65 @@ impl Relay {
         }
     }
 
-    /// Gives up all that the connection holds but its sockets: the client's and the broker's.
-    pub fn into_streams(mut self) -> (Stream, Stream) {
-        self.requests.release(&self.session);
-        self.replies.release(&self.session);
-        (self.client, self.broker)
-    }
-
-    async fn log_in_again(&mut self, dialer: &Dialer) -> Result<(), Close> {
-        let address: HostPort = self.session.broker().address();
+    async fn log_in_again(&mut self, session: &mut Session, dialer: &Dialer) -> Result<(), Close> {
+        let address = session.broker().address();
         let grant = dialer.log_in_again(&mut self.broker, &address).await.map_err(|error| {
             Close::new(CloseReason::LoginFailed, format!("broker {address} {error}"))
         })?;
-        self.session.logged_in(grant.lifetime, grant.since);
+        session.logged_in(grant.lifetime, grant.since);
         Ok(())
     }
+}
 
-    fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Break> {
-        let now = Instant::now();
-        self.session.begin_turn(now);
+impl<S: Socket> Relay<S> {
+    pub fn new(client: S, broker: S, memory: &Memory) -> Self {
+        let [requests, replies] = [Side::Client, Side::Broker].map(|from| Lane::new(from, memory));
+        Self { client, broker, requests, replies }
+    }
+
+    /// Gives up all but the sockets: the client's and the broker's.
+    pub fn into_sockets(self) -> (S, S) {
+        (self.client, self.broker)
+    }
+
+    /// One wake-up: moves all that can move in both directions. `is_due` says that the time of
+    /// the last [`Next::Sleep`] has come.
+    pub fn advance(
+        &mut self,
+        session: &mut Session,
+        is_due: bool,
+        now: Instant,
+        cx: &mut Context<'_>,
+    ) -> Next {
+        session.wake(now);
+        let Self { client, broker, requests, replies } = self;
         let (mut request_work, mut reply_work) = (Work::default(), Work::default());
         loop {
-            let requests = self.pump(Side::Client, &mut request_work, now, cx);
-            let work_before = reply_work;
-            self.pump(Side::Broker, &mut reply_work, now, cx);
+            let work = &mut request_work;
+            let rest =
+                requests.pump(&mut Ends { source: client, sink: broker, session, work, now, cx });
+            let (before, work) = (reply_work, &mut reply_work);
+            replies.pump(&mut Ends { source: broker, sink: client, session, work, now, cx });
             // Replies may have opened the client's gate, and nothing else would say so.
-            if requests != Rest::AtGate || reply_work == work_before {
+            if rest != Rest::AtGate || reply_work == before {
                 break;
             }
         }
 
-        if self.alarm.has_rung() && !self.session.gate(Side::Client).is_open() {
-            self.notice_hang_up(now);
+        let is_paused = !session.gate(Side::Client).is_open();
+        if is_due
+            && is_paused
+            && let Some(is_reset) = client.hang_up()
+        {
+            session.report(Side::Client, Event::HungUp { is_reset }, now);
         }
-        let has_moved = request_work.is_begun() || reply_work.is_begun();
-        let deadline = match (self.session.end_turn(now), self.check_ending(has_moved, now)) {
-            (_, Err(close)) | (Err(close), _) => return Poll::Ready(Break::Close(close)),
-            (Ok(session), Ok(ending)) => {
-                let is_paused = !self.session.gate(Side::Client).is_open();
-                [session, ending, is_paused.then(|| now + HANG_UP_CHECK)]
-                    .into_iter()
-                    .flatten()
-                    .min()
-            }
-        };
-        if self.session.wants_login() && self.replies.is_flushed() {
-            return Poll::Ready(Break::LogIn);
-        }
-        let is_due = self.alarm.poll_by(deadline, cx).is_ready();
-        if is_due || request_work.is_spent() || reply_work.is_spent() {
-            return Poll::Ready(Break::Yield);
-        }
-        Poll::Pending
-    }
-
-    fn pump(&mut self, from: Side, work: &mut Work, now: Instant, cx: &mut Context<'_>) -> Rest {
-        loop {
-            let (lane, source, sink) = match from {
-                Side::Client => (&mut self.requests, &mut self.client, &mut self.broker),
-                Side::Broker => (&mut self.replies, &mut self.broker, &mut self.client),
-            };
-            match lane.pump(&mut Link { source, sink, session: &mut self.session, work, now, cx }) {
-                Ok(rest) => return rest,
-                Err(event) => self.handle(from, event, now),
+        match session.rest(request_work.is_begun() || reply_work.is_begun(), now) {
+            Err(close) => Next::Close(close),
+            Ok(_) if session.wants_login() => Next::LogIn,
+            Ok(_) if request_work.is_spent() || reply_work.is_spent() => Next::Yield,
+            Ok(deadline) => {
+                let hang_up_check = is_paused.then(|| now + HANG_UP_CHECK);
+                Next::Sleep(deadline.into_iter().chain(hang_up_check).min())
             }
         }
     }

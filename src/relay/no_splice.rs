@@ -4,37 +4,38 @@ use std::io;
 use std::task::{Context, Poll};
 use std::time::Instant;
 
-use tokio::net::TcpStream;
-
-/// No memory limit has room for one.
-pub(super) const PIPE_BYTES: usize = usize::MAX;
+use super::Pipe;
+use crate::net::Stream;
 
 #[derive(Debug)]
-pub(super) enum Pipe {}
+pub(crate) enum KernelPipe {}
 
-impl Pipe {
-    pub fn take(_now: Instant) -> Option<Self> {
+impl Pipe<Stream> for KernelPipe {
+    const BYTES: usize = usize::MAX;
+    const PAYS_FROM: usize = usize::MAX;
+
+    fn take(_now: Instant) -> Option<Self> {
         None
     }
 
-    pub fn memory(&self) -> usize {
+    fn memory(&self) -> usize {
         match *self {}
     }
 
-    pub fn keep_if_filled(self) -> Option<Self> {
+    fn keep_if_filled(self) -> Option<Self> {
         match self {}
     }
 
-    pub fn poll_fill(
+    fn poll_fill(
         &mut self,
-        _: &TcpStream,
+        _: &mut Stream,
         _: usize,
         _: &mut Context<'_>,
     ) -> Poll<io::Result<usize>> {
         match *self {}
     }
 
-    pub fn drain(&mut self, _: &TcpStream, _: &mut Context<'_>) -> io::Result<usize> {
+    fn drain(&mut self, _: &mut Stream, _: &mut Context<'_>) -> io::Result<usize> {
         match *self {}
     }
 }

@@ -10,11 +10,11 @@ use std::time::{Duration, Instant};
 use rustix::pipe::{PipeFlags, SpliceFlags, fcntl_setpipe_size, pipe_with, splice};
 use rustix::process::{Resource, getrlimit};
 use tokio::io::Interest;
-use tokio::net::TcpStream;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-/// Larger pipes gain little, and use up the user's allowance of pipe pages.
-pub(super) const PIPE_BYTES: usize = 256 * 1024;
+use super::Pipe;
+use crate::net::Stream;
+
 /// A pipe's size counts pages, and a socket's pages are large, so it can hold more than its size.
 const LARGEST_FILL: usize = 1024 * 1024;
 /// After descriptors or pipe memory have run out.
@@ -28,22 +28,35 @@ static ALLOWED: LazyLock<Semaphore> = LazyLock::new(|| {
 });
 
 thread_local! {
-    /// Nearly every pipe is emptied in the turn that fills it, so one serves a whole thread.
-    static SPARE: Cell<Option<Pipe>> = const { Cell::new(None) };
+    /// Nearly every pipe is emptied in the wake-up that fills it, so one serves a whole thread.
+    static SPARE: Cell<Option<KernelPipe>> = const { Cell::new(None) };
     static FAILED_AT: Cell<Option<Instant>> = const { Cell::new(None) };
 }
 
 #[derive(Debug)]
-pub(super) struct Pipe {
+pub(crate) struct KernelPipe {
     reader: OwnedFd,
     writer: OwnedFd,
     filled: usize,
     _allowed: SemaphorePermit<'static>,
 }
 
-impl Pipe {
-    /// An empty pipe, if one can be had.
-    pub fn take(now: Instant) -> Option<Self> {
+impl KernelPipe {
+    fn open() -> io::Result<Self> {
+        let _allowed = ALLOWED.try_acquire().map_err(io::Error::other)?;
+        let (reader, writer) = pipe_with(PipeFlags::NONBLOCK | PipeFlags::CLOEXEC)?;
+        fcntl_setpipe_size(&writer, Self::BYTES)?;
+        Ok(Self { reader, writer, filled: 0, _allowed })
+    }
+}
+
+impl Pipe<Stream> for KernelPipe {
+    /// Larger pipes gain little, and use up the user's allowance of pipe pages.
+    const BYTES: usize = 256 * 1024;
+    /// Below this, copying is cheaper than the splice's page accounting.
+    const PAYS_FROM: usize = 64 * 1024;
+
+    fn take(now: Instant) -> Option<Self> {
         SPARE.take().or_else(|| {
             if FAILED_AT.get().is_some_and(|then| now < then + COPY_INSTEAD_FOR) {
                 return None;
@@ -52,19 +65,11 @@ impl Pipe {
         })
     }
 
-    fn open() -> io::Result<Self> {
-        let _allowed = ALLOWED.try_acquire().map_err(io::Error::other)?;
-        let (reader, writer) = pipe_with(PipeFlags::NONBLOCK | PipeFlags::CLOEXEC)?;
-        fcntl_setpipe_size(&writer, PIPE_BYTES)?;
-        Ok(Self { reader, writer, filled: 0, _allowed })
+    fn memory(&self) -> usize {
+        self.filled.max(Self::BYTES)
     }
 
-    pub fn memory(&self) -> usize {
-        self.filled.max(PIPE_BYTES)
-    }
-
-    /// Gives an empty pipe back to the thread.
-    pub fn keep_if_filled(self) -> Option<Self> {
+    fn keep_if_filled(self) -> Option<Self> {
         if self.filled > 0 {
             return Some(self);
         }
@@ -72,14 +77,14 @@ impl Pipe {
         None
     }
 
-    /// The pipe must be empty, so that EAGAIN can only mean an empty socket.
-    pub fn poll_fill(
+    /// The pipe is empty, so EAGAIN can only mean an empty socket.
+    fn poll_fill(
         &mut self,
-        source: &TcpStream,
+        source: &mut Stream,
         most: usize,
         cx: &mut Context<'_>,
     ) -> Poll<io::Result<usize>> {
-        let most = most.min(LARGEST_FILL);
+        let (source, most) = (source.tcp(), most.min(LARGEST_FILL));
         loop {
             ready!(source.poll_read_ready(cx))?;
             let fill =
@@ -91,9 +96,8 @@ impl Pipe {
         }
     }
 
-    /// Returns how much the sink took. If that is not all, the task is woken when there is room.
-    pub fn drain(&mut self, sink: &TcpStream, cx: &mut Context<'_>) -> io::Result<usize> {
-        let before = self.filled;
+    fn drain(&mut self, sink: &mut Stream, cx: &mut Context<'_>) -> io::Result<usize> {
+        let (sink, before) = (sink.tcp(), self.filled);
         while self.filled > 0 && sink.poll_write_ready(cx)?.is_ready() {
             let drain =
                 || Ok(splice(&self.reader, None, sink, None, self.filled, SpliceFlags::NONBLOCK)?);

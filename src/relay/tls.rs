@@ -1,7 +1,7 @@
 //! Payload through TLS. Left to itself, rustls reads its socket 4 KiB at a time.
 
 use std::cell::RefCell;
-use std::io::{self, Read, Write};
+use std::io::{self, IoSlice, Read, Write};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
@@ -9,7 +9,7 @@ use rustls::ConnectionCommon;
 use tokio::io::AsyncWrite;
 use tokio_rustls::TlsStream::{Client, Server};
 
-use super::socket::poll_read_tcp;
+use super::stream::poll_read_tcp;
 use crate::net::tls::{RecordSocket, TlsStream};
 
 /// 16 KiB of plaintext, and the most that encryption may add.
@@ -41,28 +41,40 @@ pub(super) fn poll_read(
     }
 }
 
-/// Takes all of `bytes`, and queues what the socket does not. The lane bounds that, by writing
+/// Takes all of `pieces`, and queues what the socket does not. The lane bounds that, by writing
 /// nothing more until it is flushed.
 pub(super) fn encrypt(
     stream: &mut TlsStream,
-    bytes: &[u8],
+    mut pieces: &mut [IoSlice<'_>],
     cx: &mut Context<'_>,
 ) -> io::Result<()> {
-    fn queue<Data>(tls: &mut ConnectionCommon<Data>, bytes: &[u8]) -> io::Result<()> {
-        tls.set_buffer_limit(None);
-        tls.writer().write_all(bytes)
-    }
-    for (index, piece) in bytes.chunks(ENCRYPTED_AT_ONCE).enumerate() {
-        if index > 0 {
-            // If the socket is full, the rest queues behind.
-            let _ = Pin::new(&mut *stream).poll_flush(cx)?;
+    loop {
+        let queued = match stream {
+            Client(stream) => queue(stream.get_mut().1, pieces)?,
+            Server(stream) => queue(stream.get_mut().1, pieces)?,
+        };
+        IoSlice::advance_slices(&mut pieces, queued);
+        if pieces.is_empty() {
+            return Ok(());
         }
-        match stream {
-            Client(stream) => queue(stream.get_mut().1, piece)?,
-            Server(stream) => queue(stream.get_mut().1, piece)?,
-        }
+        // If the socket is full, the rest queues behind.
+        let _ = Pin::new(&mut *stream).poll_flush(cx)?;
     }
-    Ok(())
+}
+
+/// Encrypts the start of `pieces`, and returns how much that was. Small pieces share a record.
+fn queue<Data>(tls: &mut ConnectionCommon<Data>, pieces: &[IoSlice<'_>]) -> io::Result<usize> {
+    let mut length = 0;
+    let fitting = pieces.iter().take_while(|piece| {
+        length += piece.len();
+        length <= ENCRYPTED_AT_ONCE
+    });
+    tls.set_buffer_limit(None);
+    let queued = match (fitting.count(), pieces) {
+        (0, [long, ..]) => tls.writer().write(&long[..ENCRYPTED_AT_ONCE])?,
+        (count, _) => tls.writer().write_vectored(&pieces[..count])?,
+    };
+    if queued == 0 { Err(io::ErrorKind::WriteZero.into()) } else { Ok(queued) }
 }
 
 /// Reads up to `limit` bytes and then to the end of a record, as far as it has arrived. All of that

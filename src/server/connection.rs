@@ -7,6 +7,7 @@ use std::task::Poll;
 
 use tokio::net::TcpStream;
 use tokio::sync::OwnedSemaphorePermit;
+use tracing::{Instrument, debug_span};
 
 use super::Server;
 use crate::metrics::CloseReason;
@@ -23,15 +24,20 @@ impl Server {
         port: u16,
         _slot: OwnedSemaphorePermit,
     ) {
-        let mut relay = match Box::pin(self.open(socket, peer, port)).await {
-            Ok(relay) => relay,
+        let mut open = match Box::pin(self.open(socket, peer, port)).await {
+            Ok(open) => open,
             Err(close) => return self.report_close(&close, peer, None),
         };
-        let close = relay.run(&self.dialer).await;
-        self.report_close(&close, peer, Some(relay.session().seen()));
+        let (relay, session) = &mut *open;
+        let (id, broker) = (session.seen().id, session.broker().id);
+        // At the debug level, so that an idle connection does not pay for it by default.
+        let span = debug_span!("connection", id, %peer, broker);
+        let close = relay.run(session, &self.dialer).instrument(span.clone()).await;
+        span.in_scope(|| self.report_close(&close, peer, Some(session.seen())));
         Box::pin(async move {
-            let farewell = relay.farewell(&close).unwrap_or_default();
-            let (client, broker) = relay.into_streams();
+            let (relay, mut session) = *open;
+            let (farewell, (client, broker)) = (session.farewell(&close), relay.into_sockets());
+            drop(session);
             tokio::join!(close_gently(client, &[]), close_gently(broker, &farewell));
         })
         .await;
@@ -42,7 +48,7 @@ impl Server {
         socket: TcpStream,
         peer: SocketAddr,
         port: u16,
-    ) -> Result<Box<Relay>, Close> {
+    ) -> Result<Box<(Relay, Session)>, Close> {
         let waker = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
         let seen = self.shared.metrics.register(peer, port, waker);
         if self.listen.ip().is_unspecified() {
@@ -64,6 +70,6 @@ impl Server {
         if self.dialer.logs_in() {
             session.logged_in(route.dialled.grant.lifetime, route.dialled.grant.since);
         }
-        Ok(Box::new(Relay::new(client, route.dialled.stream, session)))
+        Ok(Box::new((Relay::new(client, route.dialled.stream, &self.shared.memory), session)))
     }
 }

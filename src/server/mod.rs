@@ -29,6 +29,7 @@ pub(crate) use reload::Reloader;
 use crate::admin::{Admin, Readiness};
 use crate::cluster::Cluster;
 use crate::config::{DrainSettings, Settings};
+use crate::filters::Filters;
 use crate::flow::Memory;
 use crate::net::secrets::Watcher;
 use crate::net::{Acceptor, Dialer};
@@ -40,6 +41,7 @@ use report::Reporter;
 #[derive(Debug)]
 pub(crate) struct Server {
     shared: Arc<Shared>,
+    filters: Filters,
     acceptor: Acceptor,
     dialer: Dialer,
     readiness: Arc<Readiness>,
@@ -62,7 +64,8 @@ impl Server {
     /// Every error here is a mistake in the settings.
     pub fn new(settings: &Settings) -> Result<Self> {
         let Settings { server, cluster, flow, dial, security, .. } = settings;
-        let rules = reload::rules(settings)?;
+        let filters = Filters::new(&settings.filters);
+        let rules = reload::rules(settings, &filters)?;
         let (listen, seeds) = (server.listen, cluster.seeds()?);
         let ports = cluster.port_map(listen)?;
         let broker_ports: Vec<u16> = ports.all_ports().into_iter().collect();
@@ -80,6 +83,7 @@ impl Server {
         watcher.start().context("cannot watch the certificates and secrets")?;
         Ok(Self {
             shared,
+            filters,
             acceptor,
             dialer,
             readiness: Arc::default(),
@@ -127,7 +131,7 @@ impl Server {
         tokio::select! {
             never = server.discover() => match never {},
             never = server.pace_brokers() => match never {},
-            never = reloader.follow(&server.shared) => match never {},
+            never = reloader.follow(&server.shared, &server.filters) => match never {},
             () = server.serve_until_drained(&mut signals) => {}
         }
         accepting.shutdown().await;
@@ -140,6 +144,7 @@ impl Server {
         Admin {
             shared: self.shared.clone(),
             readiness: self.readiness.clone(),
+            reports: self.filters.reports(),
             remote_status: self.remote_status,
             threads: Handle::current().metrics().num_workers(),
             max_connections: self.max_connections,

@@ -12,6 +12,7 @@ use tracing::level_filters::LevelFilter;
 use tracing::{info, warn};
 
 use crate::config::{Inputs, Loaded, Settings, is_reloadable};
+use crate::filters::Filters;
 use crate::net::secrets::Watcher;
 use crate::session::{Rules, Shared};
 
@@ -26,10 +27,10 @@ pub(crate) struct Reloader {
 }
 
 /// Everything that a reload can change, except the log level.
-pub(super) fn rules(settings: &Settings) -> Result<Rules> {
-    let Settings { flow, fetch, limits, cluster, .. } = settings;
+pub(super) fn rules(settings: &Settings, filters: &Filters) -> Result<Rules> {
+    let Settings { flow, cluster, .. } = settings;
     flow.validate()?;
-    Ok(Rules::new(flow, fetch, limits, cluster.advertise_unknown_apis))
+    Ok(Rules::new(flow, filters.configure(&settings.filters), cluster.advertise_unknown_apis))
 }
 
 impl Reloader {
@@ -48,7 +49,7 @@ impl Reloader {
         Ok(Self { inputs, set_log_level, hang_up, changes, at_start, latest: loaded })
     }
 
-    pub(super) async fn follow(mut self, shared: &Shared) -> Infallible {
+    pub(super) async fn follow(mut self, shared: &Shared, filters: &Filters) -> Infallible {
         let Some(mut changes) = self.changes.take() else {
             while self.hang_up.recv().await.is_some() {
                 warn!("SIGHUP has nothing to reload: start weir with --config FILE");
@@ -70,7 +71,8 @@ impl Reloader {
                 continue;
             }
             last_read = read.clone();
-            let outcome = read.map_err(Error::msg).and_then(|loaded| self.apply(loaded, shared));
+            let outcome =
+                read.map_err(Error::msg).and_then(|loaded| self.apply(loaded, shared, filters));
             shared.metrics.reloads.record(outcome.is_ok());
             if let Err(error) = outcome {
                 warn!("the settings were not reloaded, and the old ones stay: {error:#}");
@@ -83,7 +85,7 @@ impl Reloader {
         spawn_blocking(move || inputs.load()).await?
     }
 
-    fn apply(&mut self, loaded: Loaded, shared: &Shared) -> Result<()> {
+    fn apply(&mut self, loaded: Loaded, shared: &Shared, filters: &Filters) -> Result<()> {
         // A failed generator leaves such a file behind, and the defaults would lift every limit.
         ensure!(
             loaded.uses_config_file() || !self.latest.uses_config_file(),
@@ -92,7 +94,7 @@ impl Reloader {
         );
         // As at start, the settings must name the brokers and be valid together.
         loaded.settings.cluster.seeds()?;
-        let rules = rules(&loaded.settings)?;
+        let rules = rules(&loaded.settings, filters)?;
         shared.change_rules(|current| {
             *current = Rules { shutting_down: current.shutting_down, ..rules };
         });

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use crate::cluster::ClusterError;
+use crate::cluster::{Broker, ClusterError};
 use crate::metrics::CloseReason;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,6 +16,11 @@ pub(crate) struct Close {
 impl Close {
     pub fn new(reason: CloseReason, cause: impl Into<Cow<'static, str>>) -> Self {
         Self { reason, cause: cause.into() }
+    }
+
+    /// `what` is a sentence whose subject is the broker.
+    pub fn bad_reply(broker: &Broker, what: impl fmt::Display) -> Self {
+        Self::new(CloseReason::BadReply, format!("broker {} {what}", broker.address()))
     }
 }
 

@@ -1,71 +1,81 @@
-//! Memory for a piece of a frame that weir must see whole.
+//! Memory for a frame, or a piece of one, that must be seen whole.
 
 use std::sync::Arc;
 use std::task::Waker;
 
-use super::pass::{Pass, Step};
-use crate::flow::{Account, Budget};
+use super::pass::{Pass, Progress};
+use crate::flow::{Account, Budget, Memory};
 use crate::metrics::Pause;
 
-/// Nearly every head is shorter than this, and waits for its end without asking.
+/// Nearly every head is shorter than this, and waits for its end without being charged.
 const FREE_BYTES: usize = 1024;
 
-/// The whole piece is reserved at once: two that each held a part could wait for ever.
-#[derive(Debug)]
+/// The bytes stay unconsumed in the relay, and this pays for them until it is dropped.
+///
+/// The whole piece is charged at once: two that each held a part could wait for ever. It is
+/// charged only once earlier output is written, or a peer that does not read would pin it.
+#[derive(Debug, Default)]
 pub(super) struct Hold {
-    memory: Account,
-    /// The part of the share that the sender may use. It is always taken first.
-    quota: Option<Account>,
+    required: Vec<Account>,
+    optional: Option<Box<Account>>,
 }
 
 impl Hold {
-    pub fn new(share: &Arc<Budget>, quota: Option<Arc<Budget>>) -> Self {
-        Self { memory: Account::new(share.clone()), quota: quota.map(Account::new) }
-    }
-
     pub fn bytes(&self) -> usize {
-        self.memory.held()
-    }
-
-    /// The most that can be reserved.
-    pub fn capacity(&self) -> usize {
-        self.quota.as_ref().unwrap_or(&self.memory).budget().capacity()
-    }
-
-    /// Gets ready for the rest of a piece of at most `size` bytes, waiting for room if need be.
-    pub fn reserve(&mut self, size: usize, pass: &Pass<'_>, waker: &Waker) -> Step {
-        let size = size.min(self.capacity());
-        let is_waiting = self.accounts().any(|account| account.is_waiting());
-        if !is_waiting && self.try_reserve(size, pass) {
-            Step::Hungry
-        } else if !pass.output().is_empty() {
-            Step::Again
-        } else if self.accounts().all(|each| each.held() > 0 || each.poll_take(size, waker)) {
-            Step::Hungry
-        } else {
-            Step::Wait(Pause::Memory)
-        }
-    }
-
-    /// The same without waiting. Output that may get stuck must not pin the memory.
-    pub fn try_reserve(&mut self, size: usize, pass: &Pass<'_>) -> bool {
-        let is_reserved = pass.rest().len() < FREE_BYTES
-            || self.bytes() > 0
-            || (pass.output().is_empty() && self.accounts().all(|each| each.try_take(size)));
-        if !is_reserved {
-            self.release();
-        }
-        is_reserved
+        self.required.last().into_iter().chain(self.optional.as_deref()).map(Account::held).sum()
     }
 
     pub fn release(&mut self) {
-        for account in self.accounts() {
-            account.stop_waiting();
-            account.give_all();
+        *self = Self::default();
+    }
+
+    /// Awaits the rest of a piece of at most `size` bytes that weir cannot do without. It queues
+    /// for room in each of `budgets`, in their order.
+    pub fn require(
+        &mut self,
+        size: usize,
+        budgets: &[&Arc<Budget>],
+        pass: &Pass<'_>,
+        waker: &Waker,
+    ) -> Progress {
+        if self.required.is_empty() {
+            if pass.rest().len() < FREE_BYTES {
+                return Progress::Hungry;
+            } else if pass.has_output() {
+                return Progress::Again;
+            }
+            self.required = budgets.iter().map(|&budget| Account::new(budget.clone())).collect();
+        }
+        let size = budgets.iter().map(|budget| budget.capacity()).fold(size, usize::min);
+        if self.required.iter_mut().all(|each| each.held() > 0 || each.poll_take(size, waker)) {
+            Progress::Hungry
+        } else {
+            Progress::Wait(Pause::Memory)
         }
     }
 
-    fn accounts(&mut self) -> impl Iterator<Item = &mut Account> {
-        self.quota.iter_mut().chain([&mut self.memory])
+    /// Awaits a frame of `size` bytes that could also stream, if memory can be spared for it and
+    /// for `extra` bytes of work on it. Returns whether it is here and paid for.
+    pub fn prefer(
+        &mut self,
+        (size, extra): (usize, usize),
+        memory: &Memory,
+        pass: &Pass<'_>,
+    ) -> Result<bool, Progress> {
+        let is_whole = pass.rest().len() >= size;
+        let owed = (size + extra).saturating_sub(self.optional.as_ref().map_or(0, |it| it.held()));
+        if owed > 0 && (extra > 0 || !is_whole) {
+            if !is_whole && pass.rest().len() < FREE_BYTES {
+                return Err(Progress::Hungry);
+            } else if !is_whole && pass.has_output() {
+                return Err(Progress::Again);
+            }
+            let account = || Box::new(Account::new(memory.optional.clone()));
+            let may_hold = memory.may_hold_frames();
+            if !(may_hold && self.optional.get_or_insert_with(account).try_take(owed)) {
+                return Ok(false);
+            }
+        }
+        if is_whole { Ok(true) } else { Err(Progress::Hungry) }
     }
 }

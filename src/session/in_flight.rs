@@ -4,7 +4,9 @@ use std::collections::VecDeque;
 use std::time::Instant;
 
 use super::Rules;
-use crate::flow::{Account, Lease, Watermark};
+use super::chain::Places;
+use super::filter::{LocalReply, Reply, Request};
+use crate::flow::{Lease, Watermark};
 use crate::wire::Api;
 
 #[derive(Debug)]
@@ -16,6 +18,8 @@ pub(super) struct Expected {
     pub sent: Instant,
     pub lease: Lease,
     pub answer: Answer,
+    /// The filters that follow its reply.
+    pub followers: Places,
 }
 
 #[derive(Debug)]
@@ -23,21 +27,37 @@ pub(super) enum Answer {
     FromBroker,
     /// A SASL token, which has no header.
     BareToken,
-    /// weir's own reply, which still waits its turn.
+    /// weir's own reply, which still waits for those before it.
     Local(Box<LocalReply>),
 }
 
-#[derive(Debug)]
-pub(super) struct LocalReply {
-    pub frame: Box<[u8]>,
-    /// What a long one is charged, until it has gone out.
-    pub _memory: Option<Account>,
-}
+impl Expected {
+    pub fn of(request: &Request<'_>) -> Self {
+        let head = &request.head;
+        Self {
+            correlation_id: head.correlation_id,
+            api: head.api,
+            version: head.version,
+            answer: Answer::FromBroker,
+            ..Self::bare_token(request.size, request.now)
+        }
+    }
 
-impl Answer {
-    /// For a reply whose length no peer can choose.
-    pub fn local(frame: Box<[u8]>) -> Self {
-        Self::Local(Box::new(LocalReply { frame, _memory: None }))
+    pub fn bare_token(size: usize, now: Instant) -> Self {
+        Self {
+            correlation_id: 0,
+            api: Api::SASL_AUTHENTICATE,
+            version: 0,
+            request_size: size as u32,
+            sent: now,
+            lease: Lease::default(),
+            answer: Answer::BareToken,
+            followers: Places::default(),
+        }
+    }
+
+    pub fn reply(&self, size: usize, now: Instant) -> Reply {
+        Reply { api: self.api, version: self.version, size, sent: self.sent, now }
     }
 }
 
@@ -68,9 +88,8 @@ impl InFlight {
         self.parked > 0
     }
 
-    /// For an API that may park.
-    pub fn has(&self, api: Api) -> bool {
-        self.has_parked() && self.queue.iter().any(|expected| expected.api == api)
+    pub fn front_mut(&mut self) -> Option<&mut Expected> {
+        self.queue.front_mut()
     }
 
     pub fn front(&self) -> Option<&Expected> {

@@ -5,22 +5,22 @@ use kafka_protocol::ResponseError;
 use crate::wire::{Api, Writer};
 
 /// Kafka's own answer to too new an ApiVersions: a v0 body that makes the client try again.
-pub(super) fn unsupported_api_versions(correlation_id: i32, cap: i16) -> Box<[u8]> {
+pub(super) fn unsupported_api_versions(correlation_id: i32, cap: i16) -> Vec<u8> {
     let mut writer = Writer::frame(false);
     writer.i32(correlation_id).i16(ResponseError::UnsupportedVersion.code());
     writer.count(1).i16(Api::API_VERSIONS.0).i16(0).i16(cap);
-    writer.into_frame(0).into()
+    writer.into_frame(0)
 }
 
 pub(super) fn refused_handshake(
     correlation_id: i32,
     error: ResponseError,
     mechanisms: &[&str],
-) -> Box<[u8]> {
+) -> Vec<u8> {
     let mut writer = Writer::frame(false);
     writer.i32(correlation_id).i16(error.code()).count(mechanisms.len());
     for mechanism in mechanisms {
         writer.string(mechanism.as_bytes());
     }
-    writer.into_frame(0).into()
+    writer.into_frame(0)
 }

@@ -3,76 +3,49 @@
 use std::fmt::Display;
 use std::time::{Duration, Instant};
 
+use super::chain::Places;
+use super::edits::Draft;
+use super::filter::{Handling, Objection, Reply};
 use super::hold::Hold;
 use super::in_flight::Answer;
-use super::login::Login;
-use super::reply_topic::ReplyTopic;
-use super::{Close, Pass, Session, Step, Stop, Turn};
-use crate::cluster::Broker;
-use crate::cluster::rewrite::{self, Edit, Length, RewriteError};
-use crate::flow::{Memory, Stopwatch};
-use crate::metrics::{CloseReason, Pause, Side, TopicLabel};
+use super::pass::Progress;
+use super::tally::Tally;
+use super::walk::Walk;
+use super::{Close, Edits, Moment, Pass, Session, Stop};
+use crate::cluster::rewrite::{self, Edit, Length};
+use crate::flow::Stopwatch;
+use crate::metrics::{Pause, Side};
 use crate::units::show_size;
 use crate::wire::layouts::Endpoints;
-use crate::wire::{self, Api, Landmark, REPLY_HEAD_BYTES, ReadError, Reader, Walker, Writer};
+use crate::wire::{
+    self, Api, LENGTH_BYTES, Landmark, Malformed, REPLY_HEAD_BYTES, ReadError, Reader,
+};
 
 /// The most that is held to rewrite a list of brokers.
 const LONGEST_PIECE: usize = 1024 * 1024;
 /// Replies with records are held, so that their length can change, only up to this size.
 const SMALL_FETCH: usize = 16 * 1024;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Replies {
-    /// Of the reply that has begun.
+    /// Bytes of the current reply still to come.
     left: usize,
+    /// The filters that follow that reply.
+    pub followers: Places,
     walk: Option<Walk>,
-    topic: ReplyTopic,
+    tally: Tally,
+    /// Some of the next reply has arrived, and too little to pass any on.
     has_partial_head: bool,
     /// The best guess at the size of the next Fetch reply.
     pub last_fetch_size: u32,
     pub hold: Hold,
     /// How long the broker has sent nothing, inside this reply.
-    pub waited: Stopwatch,
-}
-
-/// A streaming reply whose structure is being followed.
-#[derive(Debug)]
-pub(super) struct Walk {
-    api: Api,
-    walker: Walker,
-    pub endpoints: Option<Endpoints>,
-    /// It answers a Fetch that the tuner has taken in.
-    pub is_followed: bool,
-}
-
-/// A reply whose length and correlation id have arrived.
-#[derive(Clone, Copy)]
-struct Head {
-    api: Api,
-    version: i16,
-    size: usize,
+    waited: Stopwatch,
 }
 
 impl Replies {
-    pub fn new(memory: &Memory, broker: &Broker) -> Self {
-        let hold = Hold::new(&memory.held_replies, Some(broker.reply_quota(memory)));
-        Self {
-            left: 0,
-            walk: None,
-            topic: ReplyTopic::default(),
-            has_partial_head: false,
-            last_fetch_size: 0,
-            hold,
-            waited: Stopwatch::default(),
-        }
-    }
-
     pub fn has_begun(&self) -> bool {
         self.left > 0 || self.has_partial_head
-    }
-
-    pub fn is_followed(&self) -> bool {
-        self.left > 0 && self.walk.as_ref().is_some_and(|walk| walk.is_followed)
     }
 
     pub fn opaque(&self) -> usize {
@@ -81,11 +54,6 @@ impl Replies {
 }
 
 impl Session {
-    /// Whether the broker has stopped, or would be stopping, inside a reply.
-    pub fn is_inside_reply(&self) -> bool {
-        self.replies.has_begun()
-    }
-
     /// Whether a pass would give output even with no input.
     pub fn has_local_reply(&self) -> bool {
         let next = self.in_flight.front().map(|expected| &expected.answer);
@@ -95,286 +63,310 @@ impl Session {
     pub(super) fn pass_replies(
         &mut self,
         pass: &mut Pass<'_>,
-        turn: Turn<'_>,
+        moment: Moment<'_>,
     ) -> Result<Stop, Close> {
         self.replies.waited.reset();
         loop {
-            let step = if self.replies.left > 0 {
-                self.continue_reply(pass, turn)?
+            let progress = if self.replies.left > 0 {
+                self.continue_reply(pass, moment)?
             } else {
-                let step = self.begin_reply(pass, turn)?;
-                self.replies.has_partial_head = step != Step::Done && !pass.rest().is_empty();
-                step
+                let progress = self.begin_reply(pass, moment)?;
+                self.replies.has_partial_head =
+                    progress != Progress::Done && !pass.rest().is_empty();
+                progress
             };
-            let waits = step == Step::Wait(Pause::Memory);
-            self.set_pause(Side::Broker, Pause::Memory, waits, turn.now);
-            match step {
-                Step::Done => self.replies.hold.release(),
-                Step::Hungry => return Ok(Stop::Hungry),
-                Step::Again => return Ok(Stop::Again),
-                Step::Wait(_) => return Ok(Stop::Paused),
+            let waits = progress == Progress::Wait(Pause::Memory);
+            self.set_pause(Side::Broker, Pause::Memory, waits, moment.now);
+            match progress.stop() {
+                Some(stop) => return Ok(stop),
+                None => self.replies.hold.release(),
             }
         }
     }
 
-    pub(super) fn bypass_reply(&mut self, length: usize) {
-        self.replies.waited.reset();
-        self.bypass_tuner(length);
-        self.replies.left -= length;
-        if let Some(walk) = &mut self.replies.walk {
-            walk.walker.skip(length);
+    fn begin_reply(&mut self, pass: &mut Pass<'_>, moment: Moment<'_>) -> Result<Progress, Close> {
+        let now = moment.now;
+        if self.has_local_reply() {
+            self.give_local_reply(pass, now);
+            return Ok(Progress::Done);
         }
-    }
-
-    fn begin_reply(&mut self, pass: &mut Pass<'_>, turn: Turn<'_>) -> Result<Step, Close> {
-        self.replies.walk = None;
-        if let Some(Answer::Local(reply)) = self.in_flight.front().map(|next| &next.answer) {
-            pass.replace(0, &reply.frame);
-            self.complete_request(turn.now);
-            return Ok(Step::Done);
-        }
-        let Some(&prefix) = pass.rest().first_chunk() else { return Ok(Step::Hungry) };
+        let Some(&prefix) = pass.rest().first_chunk() else { return Ok(Progress::Hungry) };
         let size = wire::reply_size(prefix).map_err(|why| self.bad_reply(why))?;
         let next = self.in_flight.front();
         if next.is_some_and(|next| matches!(next.answer, Answer::BareToken)) {
             self.replies.left = size;
-            self.complete_request(turn.now);
-            return Ok(Step::Done);
+            self.complete_request(now);
+            return Ok(Progress::Done);
         }
 
         let mut reader = Reader::partial(pass.rest(), size, false);
         let id = match reader.i32().and_then(|_length| reader.i32()) {
             Ok(id) => id,
-            Err(ReadError::Short) => return Ok(Step::Hungry),
+            Err(ReadError::Short) => return Ok(Progress::Hungry),
             Err(_) => return Err(self.bad_reply("sent a reply too short for its header")),
         };
         let awaited = next.filter(|next| next.correlation_id == id);
-        let (api, version) = match (awaited, self.in_flight.unacknowledged_version(id)) {
-            (Some(expected), _) => (expected.api, expected.version),
-            (None, Some(version)) => (Api::PRODUCE, version),
+        let (reply, followers) = match (awaited, self.in_flight.unacknowledged_version(id)) {
+            (Some(expected), _) => (expected.reply(size, now), expected.followers),
+            (None, Some(version)) => {
+                (Reply { api: Api::PRODUCE, version, size, sent: now, now }, Places::default())
+            }
             (None, None) => {
                 let due = next.map_or("none".to_owned(), |next| next.correlation_id.to_string());
                 return Err(self.bad_reply(format!("sent correlation id {id} when {due} was due")));
             }
         };
         let was_awaited = awaited.is_some();
-        let step = match self.open_reply(Head { api, version, size }, pass, turn.now) {
-            Ok(step) => step,
-            Err(error) => self.await_piece(api, error, size, pass, turn)?,
+        let progress = match self.open_reply(&reply, followers, pass, moment) {
+            Ok(progress) => progress,
+            Err(objection) => self.await_piece(reply.api, objection, size, pass, moment)?,
         };
-        if step == Step::Done && was_awaited {
-            if api == Api::FETCH {
+        if progress == Progress::Done && was_awaited {
+            if reply.api == Api::FETCH {
                 self.replies.last_fetch_size = size as u32;
             }
-            self.charge_reply(api, size, turn.now);
-            self.complete_request(turn.now);
+            self.complete_request(now);
         }
-        Ok(step)
+        Ok(progress)
     }
 
-    /// Makes the edits that must come before a reply's length goes out.
+    /// Makes the edits that must come before a reply's length goes out. If the reply is held
+    /// whole, that is all of them.
     fn open_reply(
         &mut self,
-        head: Head,
+        reply: &Reply,
+        followers: Places,
         pass: &mut Pass<'_>,
-        now: Instant,
-    ) -> Result<Step, RewriteError> {
-        let Head { api, version, size } = head;
-        self.replies.topic.begin_reply(api, version);
-        let arrived = pass.rest();
-        let edit = if let Some(walker) = Walker::new(api, version, size - REPLY_HEAD_BYTES) {
-            let (endpoints, is_followed) = (Endpoints::of(api, version), self.follows_reply(api));
-            let walk = Walk { api, walker, endpoints, is_followed };
-            return self.open_walked_reply(walk, size, pass, now);
-        } else if api == Api::FIND_COORDINATOR && arrived.len() < size {
-            // Its addresses run to its end, so reading a part would be wasted.
-            return Err(ReadError::Short.into());
-        } else if rewrite::has_addresses_in_head(api) {
-            rewrite::head(api, version, arrived, size, &self.shared.cluster, &self.broker)?
-        } else if api == Api::API_VERSIONS {
-            rewrite::api_versions(version, arrived, size, |api| self.rules.offers(api))?
-        } else {
-            if let (Api::SASL_HANDSHAKE, 0, &Login::Handshaking { tokens }) =
-                (api, version, &self.login)
-            {
-                let mut reader = Reader::partial(arrived, size, false);
-                reader.skip(REPLY_HEAD_BYTES)?;
-                let is_accepted = reader.i16()? == 0;
-                self.login =
-                    if is_accepted { Login::BareTokens { left: tokens } } else { Login::Framed };
-            }
-            Edit::default()
+        moment: Moment<'_>,
+    ) -> Result<Progress, Objection> {
+        let (is_held, editors) = match self.gather(reply, followers, pass, moment)? {
+            Ok(gathered) => gathered,
+            Err(progress) => return Ok(progress),
         };
-        if let Some(code) = wire::refusal(api, version, arrived, size) {
-            self.seen.errors.count(api.slot(), code, None);
+        let Edit { replaces, mut bytes } = self.rewrite_head(reply, pass.next(reply.size))?;
+        if let Some(code) = wire::refusal(reply.api, reply.version, pass.rest(), reply.size) {
+            self.seen.errors.count(reply.api.slot(), code, None);
         }
-        if let Some(epoch) = wire::member_epoch(api, arrived, size) {
-            self.seen.note_member_epoch(epoch, now);
+        let opening = pass.next(if is_held { reply.size } else { replaces.max(REPLY_HEAD_BYTES) });
+        let mut draft = Draft::new(opening, reply.size);
+        if replaces > 0 {
+            draft.edits.replace(LENGTH_BYTES..replaces, bytes.split_off(LENGTH_BYTES));
         }
-        self.replies.left = size - pass.replace(edit.replaces, &edit.bytes);
-        self.replies.walk = Walker::topic_ids(api, version, self.replies.left).map(|walker| Walk {
-            api,
-            walker,
-            endpoints: None,
-            is_followed: false,
-        });
-        Ok(Step::Done)
-    }
 
-    fn open_walked_reply(
-        &mut self,
-        mut walk: Walk,
-        size: usize,
-        pass: &mut Pass<'_>,
-        now: Instant,
-    ) -> Result<Step, RewriteError> {
-        if let Some(step) = self.fill_reply(&mut walk, size, pass, now)? {
-            return Ok(step);
-        }
-        let has_records = matches!(walk.api, Api::FETCH | Api::SHARE_FETCH);
-        let is_small = size <= if has_records { SMALL_FETCH } else { LONGEST_PIECE };
-        if let Some(place) = walk.endpoints.filter(|_| is_small && !self.patches_reply(&walk)) {
-            if let Some(frame) = pass.rest().get(..size) {
-                let body = frame.get(REPLY_HEAD_BYTES..).unwrap_or_default();
-                let walked = REPLY_HEAD_BYTES + self.follow(&mut walk, body, now)?;
-                let (before, tail) = frame.split_at_checked(walked).unwrap_or((frame, &[]));
+        let start = self.start_reply(reply, followers, editors, replaces);
+        let unwalked = opening.get(start..).unwrap_or_default();
+        let walked = start + self.follow_reply(unwalked, start, &mut draft.edits, reply.now)?;
+        if is_held {
+            if let Some(place) = self.replies.walk.take().and_then(|walk| walk.tail()) {
+                let tail = opening.get(walked..).unwrap_or_default();
                 if let Some(tail) = rewrite::tail(place, tail, Length::Free, &self.shared.cluster)?
                 {
-                    let mut writer = Writer::new(true);
-                    writer.raw(before).raw(&tail);
-                    pass.replace(size, &writer.into_frame(0));
-                } else {
-                    pass.forward(size);
+                    draft.edits.replace(walked..reply.size, tail);
                 }
-                return Ok(Step::Done);
             }
-            // Streaming is the fallback, so that no lack of memory delays these replies.
-            let may_hold = self.replies.hold.bytes() > 0 || self.shared.memory.may_hold_frames();
-            if may_hold && self.replies.hold.try_reserve(size, pass) {
-                return Ok(Step::Hungry);
-            } else if !pass.output().is_empty() {
-                return Ok(Step::Again);
+            for (_, filter) in self.filters.among_mut(editors).rev() {
+                let (frame, _, edits) = draft.revise();
+                filter.edit_reply(frame, edits)?;
             }
         }
-        self.replies.left = size - pass.forward(REPLY_HEAD_BYTES);
-        self.replies.walk = Some(walk);
-        Ok(Step::Done)
+        self.replies.walk.take_if(|_| walked < opening.len());
+        let sent = draft.send(pass);
+        self.advance_reply(sent + pass.forward(opening.len() - sent));
+        Ok(Progress::Done)
     }
 
-    fn continue_reply(&mut self, pass: &mut Pass<'_>, turn: Turn<'_>) -> Result<Step, Close> {
-        let Some(mut walk) = self.replies.walk.take() else {
-            self.replies.left -= pass.forward(self.replies.left);
-            return Ok(if self.replies.left == 0 { Step::Done } else { Step::Hungry });
-        };
-        match self.follow(&mut walk, pass.rest(), turn.now) {
-            Ok(walked) => match self.forward_walked(walked, pass) {
-                Ok(forwarded) => self.replies.left -= forwarded,
-                Err(why) => return Err(self.malformed(walk.api, why)),
-            },
-            Err(why) if walk.endpoints.is_some() || self.patches_reply(&walk) => {
-                return Err(self.malformed(walk.api, why));
-            }
-            // With no address at stake, it is for the client to judge.
-            Err(_) => return Ok(Step::Done),
-        }
-        let step = match (walk.walker.is_at_tail(), walk.endpoints) {
-            (false, _) => Step::Hungry,
-            (true, None) => return Ok(Step::Done),
-            (true, Some(place)) => match self.finish_streamed_reply(place, pass) {
-                Ok(()) => return Ok(Step::Done),
-                Err(error) => self.await_piece(walk.api, error, self.replies.left, pass, turn)?,
-            },
-        };
-        self.replies.walk = Some(walk);
-        Ok(step)
-    }
-
-    fn finish_streamed_reply(
+    /// Awaits all of a reply, if a filter or its addresses ask for that. Returns whether it is held
+    /// and the filters that may edit it, or else why it must wait.
+    fn gather(
         &mut self,
-        place: Endpoints,
-        pass: &mut Pass<'_>,
-    ) -> Result<(), RewriteError> {
-        if self.replies.left > LONGEST_PIECE {
-            return Err(wire::Malformed("too much follows its partitions").into());
-        }
-        let tail = pass.rest().get(..self.replies.left).ok_or(ReadError::Short)?;
-        let edited = rewrite::tail(place, tail, Length::Fixed, &self.shared.cluster)?;
-        self.replies.left -= pass.replace(tail.len(), edited.as_deref().unwrap_or(tail));
-        Ok(())
-    }
-
-    /// Waits for the rest of a piece of at most `size` bytes, if that is all that `error` means.
-    fn await_piece(
-        &mut self,
-        api: Api,
-        error: RewriteError,
-        size: usize,
+        reply: &Reply,
+        followers: Places,
         pass: &Pass<'_>,
-        turn: Turn<'_>,
-    ) -> Result<Step, Close> {
-        // A batch of coordinators grows with the number of groups, not of brokers.
-        let is_batch = api == Api::FIND_COORDINATOR;
-        let longest = LONGEST_PIECE.max(if is_batch { self.replies.hold.capacity() } else { 0 });
-        match error {
-            RewriteError::Read(ReadError::Short) if is_batch && size > longest => Err(self
-                .bad_reply(format_args!(
-                    "sent a {api} reply of {}, and weir can hold {}: \
-                     ask for fewer groups at once, or raise --buffer-memory",
-                    show_size(size),
-                    show_size(longest)
-                ))),
-            RewriteError::Read(ReadError::Short) if pass.rest().len() < longest => {
-                Ok(self.replies.hold.reserve(size.min(longest), pass, turn.waker))
+        moment: Moment<'_>,
+    ) -> Result<Result<(bool, Places), Progress>, Close> {
+        let &Reply { api, version, size, .. } = reply;
+        let (hold, memory) = (&mut self.replies.hold, &self.shared.memory);
+        // Its addresses run to its end, so reading a part would be wasted.
+        let mut must_be_whole = api == Api::FIND_COORDINATOR;
+        let mut editors = Places::default();
+        for (place, filter) in self.filters.among_mut(followers) {
+            match filter.judge_reply(reply) {
+                Handling::Stream => {}
+                Handling::PreferWhole { extra } => match hold.prefer((size, extra), memory, pass) {
+                    Ok(is_held) => editors.add_if(is_held, place),
+                    Err(progress) => return Ok(Err(progress)),
+                },
+                Handling::Whole => {
+                    must_be_whole = true;
+                    editors.add_if(true, place);
+                }
             }
-            RewriteError::Read(ReadError::Short) => {
-                Err(self.malformed(api, "its head is too long"))
-            }
-            RewriteError::Read(ReadError::Malformed(why)) => Err(self.malformed(api, why)),
-            RewriteError::Cluster(error) => Err(error.into()),
         }
+        if must_be_whole && pass.rest().len() < size {
+            return self.await_whole(reply, pass, moment).map(Err);
+        }
+        let has_records = matches!(api, Api::FETCH | Api::SHARE_FETCH);
+        let is_small = size <= if has_records { SMALL_FETCH } else { LONGEST_PIECE };
+        if editors.is_empty() && is_small && Endpoints::of(api, version).is_some() {
+            // Streaming is the fallback, so that no lack of memory delays these replies.
+            return Ok(hold.prefer((size, 0), memory, pass).map(|is_held| (is_held, editors)));
+        }
+        Ok(Ok((!editors.is_empty(), editors)))
     }
 
-    /// Walks as far into `input` as can be, taking note of what goes by.
-    pub(super) fn follow(
+    fn rewrite_head(&mut self, reply: &Reply, arrived: &[u8]) -> Result<Edit, Objection> {
+        let &Reply { api, version, size, .. } = reply;
+        if rewrite::has_addresses_in_head(api) {
+            return Ok(rewrite::head(
+                api,
+                version,
+                arrived,
+                size,
+                &self.shared.cluster,
+                &self.broker,
+            )?);
+        } else if api == Api::API_VERSIONS {
+            return Ok(rewrite::api_versions(version, arrived, size, |api| {
+                self.rules.offers(api)
+            })?);
+        } else if (api, version) == (Api::SASL_HANDSHAKE, 0) {
+            self.sasl.finish_handshake(arrived, size)?;
+        }
+        Ok(Edit::default())
+    }
+
+    /// Returns where in the frame its walk starts.
+    fn start_reply(
         &mut self,
-        walk: &mut Walk,
-        input: &[u8],
-        now: Instant,
-    ) -> Result<usize, wire::Malformed> {
-        walk.walker.walk(input, |landmark, end| {
-            self.note(landmark, walk.api, now);
-            if walk.is_followed {
-                self.show_tuner(landmark, end);
-            }
-        })
+        reply: &Reply,
+        followers: Places,
+        editors: Places,
+        rewritten: usize,
+    ) -> usize {
+        for (place, filter) in self.filters.among_mut(followers) {
+            filter.begin_reply(reply, editors.has(place));
+        }
+        let (walk, start) = Walk::of(reply, rewritten, !followers.is_empty()).unzip();
+        let replies = &mut self.replies;
+        (replies.left, replies.followers, replies.walk) = (reply.size, followers, walk);
+        replies.tally.begin_reply(reply.api, reply.version);
+        start.unwrap_or(0)
     }
 
-    fn note(&mut self, landmark: Landmark<'_>, api: Api, now: Instant) {
-        let (metrics, slot) = (&self.broker.metrics, api.slot());
-        match landmark {
-            Landmark::Error { code } | Landmark::Partition { error: code, .. } if code != 0 => {
-                metrics.count_error(slot, code);
-                let topic = self.replies.topic.text(&self.shared.metrics.fetch.topics);
-                self.seen.errors.count(slot, code, topic);
+    fn continue_reply(
+        &mut self,
+        pass: &mut Pass<'_>,
+        moment: Moment<'_>,
+    ) -> Result<Progress, Close> {
+        let Some(api) = self.replies.walk.as_ref().map(|walk| walk.api) else {
+            self.advance_reply(pass.forward(self.replies.left));
+            return Ok(if self.replies.left == 0 { Progress::Done } else { Progress::Hungry });
+        };
+        self.continue_walk(pass, moment.now)
+            .or_else(|objection| self.await_piece(api, objection, self.replies.left, pass, moment))
+    }
+
+    fn continue_walk(&mut self, pass: &mut Pass<'_>, now: Instant) -> Result<Progress, Objection> {
+        let mut edits = Edits::default();
+        let walked = self.follow_reply(pass.next(self.replies.left), 0, &mut edits, now)?;
+        let tail = self.replies.walk.as_ref().and_then(Walk::tail);
+        let sent = edits.apply(pass);
+        self.advance_reply(sent + pass.forward(walked - sent));
+        if let Some(place) = tail {
+            let left = self.replies.left;
+            if left > LONGEST_PIECE {
+                return Err(Malformed("too much follows its partitions").into());
             }
-            Landmark::RefusedTopic { name, code } => {
-                let topic = (!name.is_empty()).then(|| TopicLabel::named(name).text());
-                self.seen.errors.count(slot, code, topic);
+            let tail = pass.rest().get(..left).ok_or(ReadError::Short)?;
+            // The length has gone out, so the tail must keep its own.
+            let length = match rewrite::tail(place, tail, Length::Fixed, &self.shared.cluster)? {
+                Some(tail) => pass.replace(left, tail),
+                None => pass.forward(left),
+            };
+            self.advance_reply(length);
+        }
+        Ok(if self.replies.left == 0 { Progress::Done } else { Progress::Hungry })
+    }
+
+    /// Takes note of the landmarks in `input` and shows them to the followers, whose patches go
+    /// into `edits`, where `input` starts at `offset`. Returns how much of it may go on.
+    fn follow_reply(
+        &mut self,
+        input: &[u8],
+        offset: usize,
+        edits: &mut Edits,
+        now: Instant,
+    ) -> Result<usize, Objection> {
+        let Replies { walk: Some(walk), followers, tally, .. } = &mut self.replies else {
+            return Ok(input.len());
+        };
+        let (names, mut objection) = (&self.shared.metrics.topics, None);
+        let walked = walk.walker.walk(input, |landmark, end| {
+            if walk.is_counted {
+                tally.count(landmark, walk.api, &self.broker, &self.seen, names);
+                if let Landmark::Throttle { millis: millis @ 1.. } = landmark {
+                    self.throttled_until = Some(now + Duration::from_millis(millis as u64));
+                    self.seen.note_throttle(millis as u64, now);
+                    self.leases.lapse();
+                }
+            } else if walk.api == Api::METADATA {
+                tally.learn(landmark, &self.seen, names);
             }
-            Landmark::Topic(key) => self.replies.topic.set(key),
-            Landmark::Throttle { millis: millis @ 1.. } => {
-                metrics.throttled_replies.add(1);
-                metrics.throttled_millis.add(millis as u64);
-                self.seen.note_throttle(millis as u64, now);
-                // The broker will not read this connection for that long.
-                self.throttled_until = Some(now + Duration::from_millis(millis as u64));
-                self.leases.lapse();
+            self.filters.tell(*followers, |filter| match filter.reply_landmark(landmark) {
+                Ok(None) => {}
+                Ok(Some(patch)) => {
+                    walk.is_patched = true;
+                    edits.replace(offset + end - patch.len()..offset + end, patch);
+                }
+                Err(first) => _ = objection.get_or_insert(first),
+            });
+        });
+        objection.map_or(Ok(()), Err)?;
+        match walked {
+            Ok(walked) if walk.endpoints.is_some() || !walk.walker.is_at_tail() => {
+                return Ok(walked);
             }
-            Landmark::NameAndId(name, id) => self.shared.metrics.fetch.topics.learn(id, name),
-            _ => {}
+            // With no address or patch at stake, a malformed reply is for the client to judge.
+            Err(why) if walk.endpoints.is_some() || walk.is_patched => return Err(why.into()),
+            _ => self.replies.walk = None,
+        }
+        Ok(input.len())
+    }
+
+    /// The followers see weir's own reply as they would the broker's, but cannot change it.
+    fn give_local_reply(&mut self, pass: &mut Pass<'_>, now: Instant) {
+        let Some(request) = self.in_flight.front_mut() else { return };
+        let Answer::Local(local) = &mut request.answer else { return };
+        let frame = std::mem::take(&mut local.frame);
+        let (reply, followers) = (request.reply(frame.len(), now), request.followers);
+        if !followers.is_empty() {
+            let start = self.start_reply(&reply, followers, Places::default(), 0);
+            self.replies.walk.iter_mut().for_each(|walk| walk.is_counted = false);
+            let body = frame.get(start..).unwrap_or_default();
+            let _ = self.follow_reply(body, start, &mut Edits::default(), now);
+            self.advance_reply(reply.size);
+        }
+        pass.replace(0, frame);
+        self.complete_request(now);
+    }
+
+    pub(super) fn bypass_reply(&mut self, length: usize) {
+        self.replies.waited.reset();
+        self.replies.walk.iter_mut().for_each(|walk| _ = walk.walker.skip(length));
+        self.filters.tell(self.replies.followers, |filter| filter.bypass(Side::Broker, length));
+        self.advance_reply(length);
+    }
+
+    fn advance_reply(&mut self, length: usize) {
+        self.replies.left -= length;
+        if self.replies.left == 0 {
+            self.replies.walk = None;
+            let followers = std::mem::take(&mut self.replies.followers);
+            self.filters.tell(followers, |filter| filter.end_reply());
         }
     }
 
+    /// The request leaves the watermarks and the budgets as soon as its reply begins.
     fn complete_request(&mut self, now: Instant) {
         let Some(request) = self.in_flight.pop_oldest(&self.rules) else { return };
         self.broker.metrics.latency(request.api.slot()).at_broker.observe(now - request.sent);
@@ -382,16 +374,70 @@ impl Session {
             self.broker.load.note_reply(now - request.sent);
         }
         self.leases.complete(request.lease, request.sent, now);
-        self.note_reply_begun(request.api);
         self.leave_if_rerouted(now);
         self.update_client_gate(now);
     }
 
-    fn malformed(&self, api: Api, why: impl Display) -> Close {
-        self.bad_reply(format_args!("sent a malformed {api} reply: {why}"))
+    fn await_whole(
+        &mut self,
+        reply: &Reply,
+        pass: &Pass<'_>,
+        moment: Moment<'_>,
+    ) -> Result<Progress, Close> {
+        let longest = LONGEST_PIECE.max(self.broker.reply_quota(&self.shared.memory).capacity());
+        if reply.size <= longest {
+            return Ok(self.await_bytes(reply.size, pass, moment));
+        }
+        let things = if reply.api == Api::FIND_COORDINATOR { "groups" } else { "topics" };
+        Err(self.bad_reply(format_args!(
+            "sent a {} reply of {}, and weir can hold {}: \
+             ask for fewer {things} at once, or raise --buffer-memory",
+            reply.api,
+            show_size(reply.size),
+            show_size(longest)
+        )))
     }
 
-    pub fn bad_reply(&self, what: impl Display) -> Close {
-        Close::new(CloseReason::BadReply, format!("broker {} {what}", self.broker.address()))
+    /// Awaits the rest of a piece of at most `size` bytes, if that is all that `objection` means.
+    fn await_piece(
+        &mut self,
+        api: Api,
+        objection: Objection,
+        size: usize,
+        pass: &Pass<'_>,
+        moment: Moment<'_>,
+    ) -> Result<Progress, Close> {
+        let why = match objection {
+            Objection::Close(close) => return Err(close),
+            Objection::Read(ReadError::Short) if pass.rest().len() < LONGEST_PIECE => {
+                return Ok(self.await_bytes(size.min(LONGEST_PIECE), pass, moment));
+            }
+            Objection::Read(ReadError::Short) => Malformed("its head is too long"),
+            Objection::Read(ReadError::Malformed(why)) => why,
+        };
+        Err(self.bad_reply(format_args!("sent a malformed {api} reply: {why}")))
+    }
+
+    /// The broker's quota comes first, so that one that stalls cannot take all of the share.
+    fn await_bytes(&mut self, most: usize, pass: &Pass<'_>, moment: Moment<'_>) -> Progress {
+        let memory = &self.shared.memory;
+        let budgets = [&self.broker.reply_quota(memory), &memory.held_replies];
+        self.replies.hold.require(most, &budgets, pass, moment.waker)
+    }
+
+    /// Times the broker inside a reply, and returns when its time will be up.
+    pub(super) fn watch_broker(&mut self, now: Instant) -> Result<Option<Instant>, Close> {
+        let awaits_broker = self.replies.has_begun() && self.gate(Side::Broker).is_open();
+        let limit = self.rules.request_deadline;
+        self.replies.waited.run_if(awaits_broker, now);
+        if self.replies.waited.elapsed(now) >= limit {
+            let limit = humantime::format_duration(limit);
+            return Err(self.bad_reply(format_args!("left a reply unfinished for {limit}")));
+        }
+        Ok(self.replies.waited.reaches(limit))
+    }
+
+    fn bad_reply(&self, what: impl Display) -> Close {
+        Close::bad_reply(&self.broker, what)
     }
 }

@@ -1,71 +1,68 @@
-//! From client to broker: each request is admitted at its head, and then streams.
+//! From client to broker: each request is judged and admitted at its head, and then streams.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use tracing::trace;
+
+use super::chain::Places;
+use super::edits::Draft;
+use super::filter::{LocalReply, Objection, Request, Verdict};
 use super::hold::Hold;
 use super::in_flight::{Answer, Expected};
-use super::login::Login;
-use super::policy::Ruling;
-use super::screening::bad_request;
-use super::{Close, Pass, Session, Step, Stop, Turn};
-use crate::flow::{Lease, Memory, Stopwatch};
-use crate::metrics::{Pause, Side, printable};
-use crate::wire::{Api, ReadError, RequestHead};
+use super::pass::Progress;
+use super::screening::{self, bad_request};
+use super::{Close, Moment, Pass, Session, Stop};
+use crate::flow::{Demand, Lease, Priority, Stopwatch};
+use crate::metrics::{CloseReason, Pause, Side, printable};
+use crate::wire::{Api, ReadError, RequestHead, Walker};
 
-/// Reasons that belong to the next request, and lift when it is tried again.
-const TRIED_AGAIN: [Pause; 6] = [
-    Pause::Background,
-    Pause::Memory,
-    Pause::Login,
-    Pause::RateLimit,
-    Pause::ConnectionLimit,
-    Pause::ProduceBudget,
-];
+/// The most of a request that is held for a filter to judge it.
+const LONGEST_HELD: usize = 1024 * 1024;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Requests {
-    /// Of the request that has been admitted.
+    /// Bytes of the admitted request still to come.
     left: usize,
     fate: Fate,
-    /// Some of the next head has arrived.
+    /// The filters that follow that request, and the walk that gives them its landmarks.
+    pub followers: Places,
+    walker: Option<Walker>,
+    /// Some of the next request has arrived, and too little to judge it.
     has_partial_head: bool,
-    /// A request that had been admitted will never be finished.
-    was_cut: bool,
-    pub client_has_left: bool,
-    /// Even if it still waits at the gate.
-    pub has_seen_unacknowledged: bool,
+    /// Why the next request is at the gate. This reason lifts when it is tried again.
+    waiting_for: Option<Pause>,
+    /// When a filter wants to judge it again.
+    retry_at: Option<Instant>,
     pub hold: Hold,
     /// For requests with acks=0, which have no reply to return it on.
     until_written: Lease,
     /// How long weir has waited for the client to finish this request.
-    pub waited: Stopwatch,
-    pub paused_since: Option<Instant>,
+    waited: Stopwatch,
+    paused_since: Option<Instant>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Debug, Default)]
 enum Fate {
+    #[default]
     InFlight,
     Unacknowledged,
-    /// weir answers it, so the broker never sees it.
-    Dropped,
+    /// weir has answered it, so the broker never sees it.
+    Answered,
+    /// The same, but its answer comes at its end.
+    Swallowed(Box<Expected>),
+}
+
+/// What the filters made of a request.
+enum Ruling {
+    Forward,
+    /// These come with the filters that saw the request before it was taken.
+    Answer(Places, LocalReply),
+    Swallow(Places),
+    NotYet(Progress),
 }
 
 impl Requests {
-    pub fn new(memory: &Memory) -> Self {
-        Self {
-            left: 0,
-            fate: Fate::InFlight,
-            has_partial_head: false,
-            was_cut: false,
-            client_has_left: false,
-            has_seen_unacknowledged: false,
-            hold: Hold::new(&memory.held_requests, None),
-            until_written: Lease::default(),
-            waited: Stopwatch::default(),
-            paused_since: None,
-        }
-    }
-
     pub fn has_begun(&self) -> bool {
         self.left > 0
     }
@@ -75,66 +72,315 @@ impl Requests {
     }
 
     pub fn is_unacknowledged(&self) -> bool {
-        self.fate == Fate::Unacknowledged
+        matches!(self.fate, Fate::Unacknowledged)
     }
 
     pub fn opaque(&self) -> usize {
-        if self.fate == Fate::Dropped { 0 } else { self.left }
+        if self.is_forwarded() { self.walker.as_ref().map_or(self.left, Walker::opaque) } else { 0 }
+    }
+
+    fn is_forwarded(&self) -> bool {
+        matches!(self.fate, Fate::InFlight | Fate::Unacknowledged)
     }
 }
 
 impl Session {
-    /// Whether the broker has been sent only part of a request.
-    pub fn is_inside_request(&self) -> bool {
-        self.requests.has_begun() || self.requests.was_cut
-    }
-
     pub(super) fn pass_requests(
         &mut self,
         pass: &mut Pass<'_>,
-        turn: Turn<'_>,
+        moment: Moment<'_>,
     ) -> Result<Stop, Close> {
         loop {
             if self.requests.has_begun() {
-                let length = match self.requests.fate {
-                    Fate::Dropped => pass.replace(self.requests.left, &[]),
-                    _ => pass.forward(self.requests.left),
-                };
-                self.advance_request(length, turn.now);
+                let walked = self.follow_request(pass.next(self.requests.left))?;
+                let is_forwarded = self.requests.is_forwarded();
+                let length = if is_forwarded { pass.forward(walked) } else { pass.discard(walked) };
+                self.advance_request(length, moment.now);
                 if self.requests.has_begun() {
                     return Ok(Stop::Hungry);
                 }
             }
-            if !self.gate(Side::Client).is_open_but_for(&TRIED_AGAIN) {
-                self.stop_queueing(turn.now);
+            if !self.gate(Side::Client).is_open_but_for(self.requests.waiting_for.as_slice()) {
+                self.stop_queueing(moment.now);
                 return Ok(Stop::Paused);
             }
             if pass.rest().is_empty() {
                 return Ok(Stop::Hungry);
             }
-            let step = self.begin_request(pass, turn)?;
-            self.requests.has_partial_head = step == Step::Hungry;
-            for reason in TRIED_AGAIN {
-                self.set_pause(Side::Client, reason, step == Step::Wait(reason), turn.now);
-            }
-            if !matches!(step, Step::Wait(Pause::ProduceBudget | Pause::Background)) {
-                self.leases.stop_waiting();
-            }
-            match step {
-                Step::Done => {}
-                Step::Hungry => return Ok(Stop::Hungry),
-                Step::Again => return Ok(Stop::Again),
-                Step::Wait(_) => return Ok(Stop::Paused),
+            let progress = self.begin_request(pass, moment)?;
+            self.requests.has_partial_head = progress == Progress::Hungry;
+            let reason = if let Progress::Wait(reason) = progress { Some(reason) } else { None };
+            self.wait_for(reason, moment.now);
+            if let Some(stop) = progress.stop() {
+                return Ok(stop);
             }
         }
     }
 
-    pub(super) fn advance_request(&mut self, length: usize, now: Instant) {
-        self.requests.left -= length;
-        if !self.requests.has_begun() {
-            self.requests.waited.reset();
-            self.update_client_gate(now);
+    fn begin_request(
+        &mut self,
+        pass: &mut Pass<'_>,
+        moment: Moment<'_>,
+    ) -> Result<Progress, Close> {
+        let now = moment.now;
+        let Some(&prefix) = pass.rest().first_chunk() else { return Ok(Progress::Hungry) };
+        let size = screening::request_size(prefix, self.rules.max_request_size)?;
+        let read_at = self.throttled_until.map_or(now, |until| until.max(now));
+        if self.sasl.holds_back(read_at, &self.in_flight) {
+            self.requests.hold.release();
+            return Ok(Progress::Wait(Pause::Login));
         }
+        if self.sasl.take_bare_token() {
+            self.start_request(Api::SASL_AUTHENTICATE, size, Fate::InFlight, now);
+            self.in_flight.push(Expected::bare_token(size, now), &self.rules);
+            return Ok(Progress::Done);
+        }
+
+        let start = pass.next(RequestHead::LONGEST);
+        let head = match RequestHead::read(start, size) {
+            Ok(head) => head,
+            Err(ReadError::Short) if start.len() < RequestHead::LONGEST => {
+                return Ok(self.await_request(size.min(RequestHead::LONGEST), pass, moment));
+            }
+            Err(ReadError::Short) => return Err(bad_request("its header is too long")),
+            Err(ReadError::Malformed(why)) => return Err(bad_request(why.0)),
+        };
+        self.identify(&head);
+        let (arrived, is_alone) = (pass.next(size), self.in_flight.is_empty());
+        let request = Request { head, size, arrived, is_alone, now };
+
+        let mut filters = self.rules.filters.wanting(&request.head);
+        let mut expected = Expected::of(&request);
+        let fate = match self.judge(&request, filters, pass, moment)? {
+            Ruling::NotYet(progress) => return Ok(progress),
+            Ruling::Forward => self.route(&request.head, &mut expected)?,
+            Ruling::Answer(before, reply) => {
+                (filters, expected.answer) = (before, Answer::Local(reply.into()));
+                Fate::Answered
+            }
+            Ruling::Swallow(through) => {
+                filters = through;
+                Fate::Swallowed(Expected::of(&request).into())
+            }
+        };
+        self.requests.hold.release();
+        if matches!(fate, Fate::InFlight | Fate::Unacknowledged) {
+            match self.take_lease(&request, pass, moment) {
+                Ok(lease) => expected.lease = lease,
+                Err(progress) => return Ok(progress),
+            }
+        }
+        self.admit(&request, filters, expected, fate, pass)?;
+        Ok(Progress::Done)
+    }
+
+    fn identify(&mut self, head: &RequestHead<'_>) {
+        if self.client_traffic.is_none() {
+            let id = self.seen.client_id.get_or_init(|| printable(head.client_id));
+            self.client_traffic = Some(self.shared.metrics.client(id));
+            self.priority = self.rules.priorities.of(id);
+        }
+        if head.api == Api::API_VERSIONS && (3..=5).contains(&head.version) {
+            let mut body = head.body.clone();
+            if let (Ok(name), Ok(version)) = (body.string(), body.string()) {
+                self.seen.software.get_or_init(|| printable(&[name, version].join(&b' ')));
+            }
+        }
+        if !head.expects_reply {
+            self.closing.note_unacknowledged();
+        }
+    }
+
+    fn judge(
+        &mut self,
+        request: &Request<'_>,
+        filters: Places,
+        pass: &Pass<'_>,
+        moment: Moment<'_>,
+    ) -> Result<Ruling, Close> {
+        let mut before = Places::default();
+        for place in filters.iter() {
+            match self.filter(place, moment.now).judge(request) {
+                Ok(Verdict::Forward) => {}
+                Ok(Verdict::PreferWhole) => {
+                    let (hold, memory) = (&mut self.requests.hold, &self.shared.memory);
+                    if let Err(progress) = hold.prefer((request.size, 0), memory, pass) {
+                        return Ok(Ruling::NotYet(progress));
+                    }
+                }
+                Ok(Verdict::Wait(reason, until)) => {
+                    self.requests.hold.release();
+                    self.requests.retry_at = Some(until);
+                    return Ok(Ruling::NotYet(Progress::Wait(reason)));
+                }
+                Ok(Verdict::Answer(reply)) => return Ok(Ruling::Answer(before, reply)),
+                Ok(Verdict::Swallow) => {
+                    before.add_if(true, place);
+                    return Ok(Ruling::Swallow(before));
+                }
+                Err(Objection::Read(ReadError::Short)) if pass.rest().len() < LONGEST_HELD => {
+                    let most = request.size.min(LONGEST_HELD);
+                    return Ok(Ruling::NotYet(self.await_request(most, pass, moment)));
+                }
+                Err(objection) => return Err(against_client(objection)),
+            }
+            before.add_if(true, place);
+        }
+        Ok(Ruling::Forward)
+    }
+
+    fn await_request(&mut self, most: usize, pass: &Pass<'_>, moment: Moment<'_>) -> Progress {
+        self.requests.hold.require(most, &[&self.shared.memory.held_requests], pass, moment.waker)
+    }
+
+    /// Decides who answers a request that the filters let through, if anyone does.
+    fn route(&mut self, head: &RequestHead<'_>, expected: &mut Expected) -> Result<Fate, Close> {
+        if head.api == Api::PRODUCE {
+            self.shared.cluster.check_before_writing(&self.broker)?;
+        }
+        if let Some(reply) = screening::own_reply(head, &mut self.sasl, &mut self.closing)? {
+            expected.answer = Answer::Local(Box::new(reply.into()));
+            return Ok(Fate::Answered);
+        }
+        // The broker never answers acks=0, so counting it would pause this connection for good.
+        Ok(if head.expects_reply { Fate::InFlight } else { Fate::Unacknowledged })
+    }
+
+    /// Only Produce and a background client's catch-up Fetch need a lease on the broker's budgets,
+    /// so nothing that keeps a group alive ever waits for one.
+    fn take_lease(
+        &mut self,
+        request: &Request<'_>,
+        pass: &Pass<'_>,
+        moment: Moment<'_>,
+    ) -> Result<Lease, Progress> {
+        let is_backfill =
+            || self.priority == Priority::Background && self.seen.is_catching_up.load(Relaxed);
+        let bytes = match request.head.api {
+            Api::PRODUCE => request.size,
+            Api::FETCH if is_backfill() => self.replies.last_fetch_size as usize,
+            _ => return Ok(Lease::default()),
+        };
+        let demand = Demand {
+            client: self.seen.client_id.get().map_or("", |id| id),
+            connection: self.seen.id,
+            priority: self.priority,
+            bytes,
+            is_produce: request.head.api == Api::PRODUCE,
+        };
+        // Flush before queueing, or the lease could be held behind a blocked socket.
+        let waker = (!pass.has_output()).then_some(moment.waker);
+        let wait = |reason| if waker.is_some() { Progress::Wait(reason) } else { Progress::Again };
+        self.leases.take(demand, waker, moment.now).map_err(wait)
+    }
+
+    /// Lets the filters edit a request that is going ahead, puts it in flight, and passes on as
+    /// much of it as has arrived.
+    fn admit(
+        &mut self,
+        request: &Request<'_>,
+        filters: Places,
+        mut expected: Expected,
+        mut fate: Fate,
+        pass: &mut Pass<'_>,
+    ) -> Result<(), Close> {
+        let &Request { head: RequestHead { api, version, .. }, size, now, .. } = request;
+        let mut draft = Draft::new(request.arrived, size);
+        let mut followers = Places::default();
+        for (place, filter) in self.filters.among_mut(filters) {
+            let follow = draft.offer(request, |request, edits| filter.admit(request, edits));
+            let follow = follow.map_err(against_client)?;
+            followers.add_if(follow.request, place);
+            expected.followers.add_if(follow.reply, place);
+        }
+        expected.version = draft.changed_version().unwrap_or(version);
+        match &mut fate {
+            Fate::InFlight | Fate::Answered => self.in_flight.push(expected, &self.rules),
+            Fate::Swallowed(pending) => pending.followers = expected.followers,
+            Fate::Unacknowledged => {
+                self.in_flight.note_unacknowledged(expected.correlation_id, version);
+                self.leases.merge(&mut self.requests.until_written, expected.lease);
+            }
+        }
+        self.start_request(api, size, fate, now);
+        self.requests.followers = followers;
+        self.requests.walker =
+            if followers.is_empty() { None } else { Walker::request(api, version, size) };
+
+        let walked = self.follow_request(request.arrived)?;
+        let length = if self.requests.is_forwarded() {
+            let sent = draft.send(pass);
+            self.requests.walker.take_if(|_| sent > walked);
+            sent + pass.forward(walked.saturating_sub(sent))
+        } else {
+            pass.discard(walked)
+        };
+        self.advance_request(length, now);
+        Ok(())
+    }
+
+    fn start_request(&mut self, api: Api, size: usize, fate: Fate, now: Instant) {
+        (self.requests.left, self.requests.fate) = (size, fate);
+        self.shared.metrics.requests.add(api);
+        self.seen.requests.add(1);
+        let paused = self.requests.paused_since.take().map_or(Duration::ZERO, |since| now - since);
+        self.broker.metrics.latency(api.slot()).paused.observe(paused);
+        if !paused.is_zero() {
+            self.seen.traffic.add_wait(paused);
+            self.client_traffic.iter().for_each(|traffic| traffic.add_wait(paused));
+        }
+    }
+
+    /// Shows the followers the landmarks in `input`, and returns how much of it may go on.
+    fn follow_request(&mut self, input: &[u8]) -> Result<usize, Close> {
+        let Requests { walker: Some(walker), followers, .. } = &mut self.requests else {
+            return Ok(input.len());
+        };
+        let mut objection = Ok(());
+        let walked = walker.walk(input, |landmark, _| {
+            self.filters.tell(*followers, |filter| {
+                if objection.is_ok() {
+                    objection = filter.request_landmark(landmark);
+                }
+            });
+        });
+        objection.map_err(against_client)?;
+        match walked {
+            Ok(walked) if !walker.is_at_tail() => return Ok(walked),
+            // Otherwise a malformed request is for the broker to judge.
+            Err(why) if matches!(self.requests.fate, Fate::Swallowed(_)) => {
+                return Err(bad_request(why.0));
+            }
+            _ => self.requests.walker = None,
+        }
+        Ok(input.len())
+    }
+
+    pub(super) fn bypass_request(&mut self, length: usize, now: Instant) {
+        self.requests.walker.iter_mut().for_each(|walker| _ = walker.skip(length));
+        self.filters.tell(self.requests.followers, |filter| filter.bypass(Side::Client, length));
+        self.advance_request(length, now);
+    }
+
+    fn advance_request(&mut self, length: usize, now: Instant) {
+        self.requests.left -= length;
+        if self.requests.has_begun() {
+            return;
+        }
+        let (followers, mut answer) = (std::mem::take(&mut self.requests.followers), None);
+        self.filters.tell(followers, |filter| answer = filter.end_request().or(answer.take()));
+        if let Some(reply) = answer
+            && let Fate::Swallowed(mut expected) =
+                std::mem::replace(&mut self.requests.fate, Fate::Answered)
+        {
+            // The reply waits in weir's memory, so the byte watermark must count it.
+            expected.request_size = expected.request_size.max(reply.frame.len() as u32);
+            expected.answer = Answer::Local(reply.into());
+            self.in_flight.push(*expected, &self.rules);
+        }
+        self.requests.walker = None;
+        self.requests.waited.reset();
+        self.update_client_gate(now);
     }
 
     /// These reasons apply between frames: a request that has begun is always finished.
@@ -143,7 +389,7 @@ impl Session {
             for (reason, raised) in [
                 (Pause::RequestsInFlight, self.in_flight.requests.is_tripped()),
                 (Pause::BytesInFlight, self.in_flight.bytes.is_tripped()),
-                (Pause::Closing, self.closing.is_some()),
+                (Pause::Closing, self.closing.asked_for().is_some()),
             ] {
                 self.set_pause(Side::Client, reason, raised, now);
             }
@@ -156,137 +402,65 @@ impl Session {
         }
     }
 
-    /// What is granted to a connection that cannot go on would be lost to the others.
-    fn stop_queueing(&mut self, now: Instant) {
-        self.leases.stop_waiting();
-        self.requests.hold.release();
-        // The request may never be tried again, and then nothing else would lift these.
-        for reason in TRIED_AGAIN {
-            self.set_pause(Side::Client, reason, false, now);
-        }
-    }
-
-    /// Notes that no more will be taken from the client. Returns whether that cuts a request.
-    pub fn end_requests(&mut self, now: Instant) -> bool {
-        let is_cut = self.requests.is_unfinished();
-        self.requests.was_cut |= self.requests.has_begun();
-        if self.requests.has_begun() && self.requests.fate != Fate::Unacknowledged {
+    /// No more will be taken from the client, so a request that has begun will get no reply.
+    pub(super) fn end_requests(&mut self, now: Instant) {
+        if self.requests.has_begun()
+            && matches!(self.requests.fate, Fate::InFlight | Fate::Answered)
+        {
             let lease = self.in_flight.pop_newest(&self.rules).map(|unsent| unsent.lease);
             self.leases.give_back(lease.unwrap_or_default());
         }
         (self.requests.left, self.requests.has_partial_head) = (0, false);
         self.stop_queueing(now);
-        is_cut
     }
 
-    fn begin_request(&mut self, pass: &mut Pass<'_>, turn: Turn<'_>) -> Result<Step, Close> {
-        if let Some(refusal) = self.refusal.take() {
-            return self.continue_refusal(refusal, pass, turn);
+    /// Times the client, and returns when its request next needs a look.
+    pub(super) fn watch_client(&mut self, now: Instant) -> Result<Option<Instant>, Close> {
+        let is_reading = self.gate(Side::Client).is_open();
+        let (requests, limit) = (&mut self.requests, self.rules.request_deadline);
+        if !is_reading {
+            requests.paused_since.get_or_insert(now);
+        } else if !requests.is_unfinished() {
+            requests.paused_since = None;
         }
-        let Some(&prefix) = pass.rest().first_chunk() else { return Ok(Step::Hungry) };
-        let size = self.request_size(prefix)?;
-        if let Some(wait) = self.await_login(turn.now) {
-            self.requests.hold.release();
-            return Ok(wait);
+        // weir's own pause is not the client's idleness.
+        requests.waited.run_if(is_reading && requests.is_unfinished(), now);
+        if requests.waited.elapsed(now) >= limit {
+            let limit = humantime::format_duration(limit);
+            let cause = format!(
+                "the client left a request unfinished for {limit}: \
+                 raise --request-deadline if its link is that slow"
+            );
+            return Err(Close::new(CloseReason::RequestDeadline, cause));
         }
-        if let Login::BareTokens { left } = self.login {
-            self.login =
-                if left > 1 { Login::BareTokens { left: left - 1 } } else { Login::Framed };
-            let token = (Api::SASL_AUTHENTICATE, 0, 0);
-            self.admit(token, size, Some(Answer::BareToken), Lease::default(), turn.now);
-            return Ok(Step::Done);
-        }
+        // A time that has passed is left out: something else then keeps the request waiting.
+        let retry_at = requests.retry_at.filter(|&time| time > now);
+        Ok(retry_at.into_iter().chain(requests.waited.reaches(limit)).min())
+    }
 
-        let arrived = pass.rest().get(..RequestHead::LONGEST).unwrap_or(pass.rest());
-        let head = match RequestHead::read(arrived, size) {
-            Ok(head) => head,
-            Err(ReadError::Short) if arrived.len() < RequestHead::LONGEST => {
-                let longest = size.min(RequestHead::LONGEST);
-                return Ok(self.requests.hold.reserve(longest, pass, turn.waker));
-            }
-            Err(ReadError::Short) => return Err(bad_request("its header is too long")),
-            Err(ReadError::Malformed(why)) => return Err(bad_request(why.0)),
-        };
-        self.identify(&head);
-        self.requests.has_seen_unacknowledged |= !head.expects_reply;
-        let (answer, patch) = match self.judge(&head, size, pass, turn)? {
-            Ruling::Pass => (self.route(&head)?, None),
-            Ruling::Patch(patch) => (self.route(&head)?, Some(patch)),
-            Ruling::Answer(answer) => (Some(answer), None),
-            Ruling::Stop(step) => return Ok(step),
-        };
+    fn wait_for(&mut self, reason: Option<Pause>, now: Instant) {
+        if !matches!(reason, Some(Pause::ProduceBudget | Pause::Background)) {
+            self.leases.stop_waiting();
+        }
+        let earlier = std::mem::replace(&mut self.requests.waiting_for, reason);
+        if earlier != reason {
+            trace!(reason = reason.map(Pause::label), "the wait at the gate has changed");
+            earlier.into_iter().for_each(|it| self.set_pause(Side::Client, it, false, now));
+            reason.into_iter().for_each(|it| self.set_pause(Side::Client, it, true, now));
+        }
+    }
+
+    /// Leaves the budget queues while paused for another reason, so that others get the grant.
+    fn stop_queueing(&mut self, now: Instant) {
         self.requests.hold.release();
-        if let Some(step) = self.await_whole_fetch(head.api, size, pass) {
-            return Ok(step);
-        }
-
-        let mut lease = Lease::default();
-        if !matches!(answer, Some(Answer::Local(_))) {
-            lease = match self.take_lease(head.api, size, pass, turn) {
-                Ok(lease) => lease,
-                Err(step) => return Ok(step),
-            };
-        }
-        let mut tuned = None;
-        if head.api == Api::FETCH && matches!(answer, Some(Answer::FromBroker)) {
-            tuned = self.tune_fetch(&head, size, patch.as_ref(), pass, turn.now);
-        }
-        self.admit((head.api, head.version, head.correlation_id), size, answer, lease, turn.now);
-        if let Some(patch) = tuned.or(patch) {
-            self.apply(&patch, pass, turn);
-        }
-        Ok(Step::Done)
+        self.wait_for(None, now);
     }
+}
 
-    fn identify(&mut self, head: &RequestHead<'_>) {
-        if self.client_traffic.is_none() {
-            let id = self.seen.client_id.get_or_init(|| printable(head.client_id));
-            self.client_traffic = Some(self.shared.metrics.client(id));
-            self.follow_priority();
-        }
-        if head.api == Api::API_VERSIONS && (3..=5).contains(&head.version) {
-            let mut body = head.body.clone();
-            if let (Ok(name), Ok(version)) = (body.string(), body.string()) {
-                self.seen.software.get_or_init(|| printable(&[name, version].join(&b' ')));
-            }
-        }
-    }
-
-    pub(super) fn admit(
-        &mut self,
-        (api, version, correlation_id): (Api, i16, i32),
-        size: usize,
-        answer: Option<Answer>,
-        lease: Lease,
-        now: Instant,
-    ) {
-        self.shared.metrics.requests[api.slot()].add(1);
-        self.seen.requests.add(1);
-        if api == Api::SYNC_GROUP {
-            self.seen.note_rebalance(now);
-        }
-        let paused = self.requests.paused_since.take().map_or(Duration::ZERO, |since| now - since);
-        self.broker.metrics.latency(api.slot()).paused.observe(paused);
-        if !paused.is_zero() {
-            self.seen.traffic.add_wait(paused);
-            self.client_traffic.iter().for_each(|traffic| traffic.add_wait(paused));
-        }
-        self.use_turn();
-
-        self.requests.left = size;
-        self.requests.fate = match answer {
-            None => Fate::Unacknowledged,
-            Some(Answer::Local(_)) => Fate::Dropped,
-            Some(_) => Fate::InFlight,
-        };
-        if let Some(answer) = answer {
-            let request_size = size as u32;
-            let expected =
-                Expected { correlation_id, api, version, request_size, sent: now, lease, answer };
-            self.in_flight.push(expected, &self.rules);
-        } else {
-            self.in_flight.note_unacknowledged(correlation_id, version);
-            self.leases.merge(&mut self.requests.until_written, lease);
-        }
+fn against_client(objection: Objection) -> Close {
+    match objection {
+        Objection::Close(close) => close,
+        Objection::Read(ReadError::Malformed(why)) => bad_request(why.0),
+        Objection::Read(ReadError::Short) => bad_request("it is too long to check"),
     }
 }

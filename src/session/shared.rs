@@ -5,9 +5,9 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use super::Chain;
 use crate::cluster::Cluster;
-use crate::fetch::FetchSettings;
-use crate::flow::{Allowances, FlowSettings, LimitSettings, Marks, Memory, PrioritySettings};
+use crate::flow::{FlowSettings, Marks, Memory, PrioritySettings};
 use crate::metrics::{Metrics, lock};
 use crate::wire::Api;
 
@@ -19,41 +19,29 @@ pub(crate) struct Rules {
     pub max_request_size: usize,
     pub request_deadline: Duration,
     pub advertise_unknown_apis: bool,
-    pub limits: Option<Arc<LimitSettings>>,
     pub priorities: PrioritySettings,
-    pub read_only: bool,
-    pub fetch: FetchSettings,
+    pub filters: Chain,
     /// Every connection is to close between requests.
     pub shutting_down: bool,
 }
 
 impl Rules {
-    pub fn new(
-        flow: &FlowSettings,
-        fetch: &FetchSettings,
-        limits: &LimitSettings,
-        advertise_unknown_apis: bool,
-    ) -> Self {
+    pub fn new(flow: &FlowSettings, filters: Chain, advertise_unknown_apis: bool) -> Self {
         Self {
             request_marks: flow.request_marks(),
             byte_marks: flow.byte_marks(),
             max_request_size: flow.max_request_size,
             request_deadline: flow.request_deadline,
             advertise_unknown_apis,
-            limits: limits.by_client(),
             priorities: flow.priorities.clone(),
-            read_only: limits.read_only,
-            fetch: fetch.clone(),
+            filters,
             shutting_down: false,
         }
     }
 
     /// Whether clients are told of an API that the broker has.
     pub(super) fn offers(&self, api: Api) -> bool {
-        if self.read_only {
-            return super::read_only::is_offered(api);
-        }
-        self.advertise_unknown_apis || api.is_known()
+        !self.filters.hides(api) && (self.advertise_unknown_apis || api.is_known())
     }
 }
 
@@ -62,7 +50,6 @@ pub(crate) struct Shared {
     pub cluster: Cluster,
     pub memory: Memory,
     pub metrics: Arc<Metrics>,
-    pub(super) allowances: Allowances,
     rules: Mutex<Arc<Rules>>,
     /// Lets a session see, without a lock, that its copy of the rules is current.
     generation: AtomicU32,
@@ -73,8 +60,7 @@ impl Shared {
         Arc::new(Self {
             cluster,
             memory,
-            metrics: Arc::new(Metrics::new(Api::SLOTS)),
-            allowances: Allowances::default(),
+            metrics: Arc::new(Metrics::new()),
             rules: Mutex::new(Arc::new(rules)),
             generation: AtomicU32::new(0),
         })

@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 use std::task::Waker;
-use std::time::Instant;
 
-use super::{Close, Session, Shared};
-use crate::cluster::Entrance;
+use super::{Close, Shared};
+use crate::cluster::{Broker, Entrance};
 use crate::metrics::CloseReason;
 
 #[derive(Debug)]
@@ -20,24 +19,19 @@ impl StandIn {
         let watch = shared.cluster.watch(waker.clone());
         Box::new(Self { entrance, shared: shared.clone(), watch })
     }
+
+    /// Ends the stand-in once the entrance's own broker is known. If that is not `broker`, the
+    /// connection must close: a client that took it for the other's would never make a new one.
+    pub fn check(stand_in: &mut Option<Box<Self>>, broker: &Broker) -> Option<Close> {
+        let owner = stand_in.as_ref().and_then(|it| it.shared.cluster.broker_at(it.entrance))?;
+        *stand_in = None;
+        let cause = "the port's own broker is now known, so the client must connect again";
+        (owner.address() != broker.address()).then(|| Close::new(CloseReason::Rerouted, cause))
+    }
 }
 
 impl Drop for StandIn {
     fn drop(&mut self) {
         self.shared.cluster.unwatch(self.watch);
-    }
-}
-
-impl Session {
-    /// A client that took this for another broker's connection would never make a new one.
-    pub(super) fn leave_if_rerouted(&mut self, now: Instant) {
-        let Some(stand_in) = &self.stand_in else { return };
-        let Some(owner) = self.shared.cluster.broker_at(stand_in.entrance) else { return };
-        self.stand_in = None;
-        if owner.address() != self.broker.address() {
-            let cause = "the port's own broker is now known, so the client must connect again";
-            self.close_between_requests(Close::new(CloseReason::Rerouted, cause));
-            self.update_client_gate(now);
-        }
     }
 }

@@ -18,7 +18,7 @@ const READ_COMMITTED: i8 = 1;
 
 type Result<T> = std::result::Result<T, ReadError>;
 
-/// Which fetch session a request belongs to, and its turn in it (KIP-227).
+/// Which fetch session a request belongs to, and its place in it (KIP-227).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct SessionMark {
     pub id: i32,
@@ -70,7 +70,8 @@ impl Terms {
         })
     }
 
-    fn write(&self, writer: &mut Writer, version: i16) {
+    pub fn to_bytes(self, version: i16) -> Vec<u8> {
+        let mut writer = Writer::new(false);
         writer.i32(self.max_wait_millis).i32(self.min_bytes);
         if version >= 3 {
             writer.i32(self.max_bytes);
@@ -81,6 +82,7 @@ impl Terms {
         if version >= SESSIONS_SINCE {
             writer.i32(self.session.id).i32(self.session.epoch);
         }
+        writer.into_bytes()
     }
 
     pub fn reads_committed(&self) -> bool {
@@ -109,11 +111,9 @@ pub(crate) struct FetchRequest<'a> {
     pub partition_count: usize,
     /// Tagged fields on a topic or a partition, which a rewritten list would lose.
     pub has_inner_tags: bool,
-    before_terms: &'a [u8],
+    terms_span: Range<usize>,
     topics: &'a [u8],
     forgotten: &'a [u8],
-    /// The rack and the final tagged fields.
-    tail: &'a [u8],
 }
 
 impl<'a> FetchRequest<'a> {
@@ -122,8 +122,9 @@ impl<'a> FetchRequest<'a> {
         let since = |start, reader: &Reader<'_>| frame.get(start..reader.position()).unwrap_or(&[]);
         reader.skip(head.body.position())?;
         let mut is_from_replica = version < 15 && reader.i32()? != CONSUMER;
-        let before_terms = since(0, &reader);
+        let start = reader.position();
         let terms = Terms::read(&mut reader, version)?;
+        let terms_span = start..reader.position();
 
         let (start, mut partition_count) = (reader.position(), 0);
         let has_inner_tags = read_asked(&mut reader, version, |_| partition_count += 1)?;
@@ -132,7 +133,6 @@ impl<'a> FetchRequest<'a> {
         read_forgotten(&mut reader, version, |_, _| ())?;
         let forgotten = since(start, &reader);
 
-        let start = reader.position();
         if version >= 11 {
             let _rack = reader.string()?;
         }
@@ -151,10 +151,9 @@ impl<'a> FetchRequest<'a> {
             is_from_replica,
             partition_count,
             has_inner_tags,
-            before_terms,
+            terms_span,
             topics,
             forgotten,
-            tail: since(start, &reader),
         })
     }
 
@@ -167,16 +166,14 @@ impl<'a> FetchRequest<'a> {
         let _ = read_forgotten(&mut self.reader(self.forgotten), self.version, visit);
     }
 
-    /// The same request on other terms. `lists` stand for its asked and forgotten partitions.
-    pub fn rewrite(&self, terms: Terms, lists: Option<&[u8]>) -> Vec<u8> {
-        let mut writer = Writer::new(is_flexible(self.version));
-        terms.write(writer.raw(self.before_terms), self.version);
-        match lists {
-            Some(lists) => writer.raw(lists),
-            None => writer.raw(self.topics).raw(self.forgotten),
-        };
-        writer.raw(self.tail);
-        writer.into_frame(0)
+    /// Where the frame has its [`Terms`].
+    pub fn terms_span(&self) -> Range<usize> {
+        self.terms_span.clone()
+    }
+
+    /// Where it has its asked and forgotten partitions.
+    pub fn lists_span(&self) -> Range<usize> {
+        self.terms_span.end..self.terms_span.end + self.topics.len() + self.forgotten.len()
     }
 
     fn reader(&self, bytes: &'a [u8]) -> Reader<'a> {
@@ -195,8 +192,7 @@ pub(crate) fn closing_request(version: i16, id: i32) -> Vec<u8> {
     }
     let session = SessionMark::closing(id);
     let terms = Terms { max_wait_millis: 0, min_bytes: 0, max_bytes: 0, isolation: 0, session };
-    terms.write(&mut body, version);
-    body.count(0).count(0);
+    body.raw(&terms.to_bytes(version)).count(0).count(0);
     if version >= 11 {
         body.string(b"");
     }

@@ -57,6 +57,22 @@ fn a_produce_of_any_version_and_size_is_refused_partition_by_partition() {
 }
 
 #[test]
+fn refusals_are_logged_with_who_and_what_at_a_limited_rate() {
+    let stage = Stage::new("--read-only");
+    let mut link = stage.link("checkout");
+    for _ in 0..100 {
+        let produce = link.send(9, &produce_to_four_partitions(10));
+        link.client.receive::<ProduceResponse>(&produce);
+    }
+    // The log keeps its order, so once this line is there, so are all before it.
+    link.send(PRODUCE_VERSION, &samples::produce(KIB).with_acks(0));
+    stage.weir.log().wait_for_line(&["does not allow"]);
+    let lines =
+        stage.weir.log().lines_with(&["--read-only refused a Produce", "checkout", "orders"]);
+    assert!((1..10).contains(&lines.len()), "{lines:#?}");
+}
+
+#[test]
 fn a_refusal_waits_its_turn_between_real_replies() {
     let stage = Stage::new("--read-only");
     let mut link = stage.link("app");
@@ -94,12 +110,9 @@ fn metadata_cannot_create_a_topic_at_any_version() {
     let named = MetadataRequest::default().with_topics(Some((0..2000).map(topic).collect()));
     for version in 0..=13 {
         let sent = link.send(version, &named.clone().with_allow_auto_topic_creation(true));
-        let harmless = match version {
-            0 => MetadataRequest::default().with_topics(Some(vec![])),
-            1..4 => MetadataRequest::default().with_topics(None),
-            _ => named.clone().with_allow_auto_topic_creation(false),
-        };
-        link.broker.expect(&Request::new(version, sent.correlation_id, "app", &harmless));
+        // Versions before 4 have no flag that forbids it.
+        let harmless = named.clone().with_allow_auto_topic_creation(false);
+        link.broker.expect(&Request::new(version.max(4), sent.correlation_id, "app", &harmless));
     }
 }
 

@@ -1,16 +1,21 @@
 //! Limits, reloads, stopping and `--read-only`, with real clients and Apache Kafka.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
+use kafka_protocol::messages::{MetadataRequest, MetadataResponse};
 use proto_tests::clients::librdkafka::{Ledger, value};
 use proto_tests::clients::{Java, Librdkafka};
 use proto_tests::kafka::{Cluster, Listener, Spec};
 use proto_tests::process::Signal;
+use proto_tests::scripted::Client;
 use proto_tests::wait::{PATIENCE, wait_for, wait_until};
 use proto_tests::weir::Weir;
 use proto_tests::wire::samples::MIB;
+use proto_tests::wire::text;
 use rdkafka::admin::ResourceSpecifier;
 use rdkafka::consumer::{CommitMode, Consumer};
 use rdkafka::producer::Producer;
@@ -215,6 +220,29 @@ fn read_only_lets_groups_consume_and_lets_nothing_be_written() {
     let admin = direct().admin();
     wait_until("the control topic", || admin.partition_count("asked-directly").is_some());
     assert_eq!(admin.partition_count("asked-through-weir"), None);
+}
+
+#[test]
+fn read_only_answers_old_metadata_requests_with_only_the_topics_asked_for() {
+    direct().admin().create_topic("asked-for");
+    direct().admin().create_topic("not-asked-for");
+    let weir = start_weir("--read-only");
+    let mut client = Client::connect(weir.addr());
+    let topic = |name| MetadataRequestTopic::default().with_name(Some(text(name).into()));
+    let request =
+        MetadataRequest::default().with_topics(Some(["asked-for", "absent"].map(topic).into()));
+    for version in 0..=4 {
+        let sent = client.send(version, &request);
+        let reply: MetadataResponse = client.receive(&sent);
+        let topics =
+            reply.topics.iter().map(|it| (it.name.as_ref().unwrap().as_str(), it.error_code));
+        assert_eq!(
+            BTreeMap::from_iter(topics),
+            [("asked-for", 0), ("absent", 3)].into(),
+            "v{version}"
+        );
+    }
+    assert_eq!(direct().admin().partition_count("absent"), None);
 }
 
 #[test]

@@ -16,14 +16,14 @@ fn leased(link: &Link) -> usize {
 }
 
 #[test]
-fn waiting_connections_are_served_in_turn() {
+fn waiting_connections_are_served_in_order() {
     let [mut greedy, mut modest] = links();
     greedy.client_sends(produces(20));
     modest.client_sends(produces(1));
     assert_eq!(modest.paused_by(), [Pause::ProduceBudget]);
 
     greedy.broker_answers(2);
-    modest.turn();
+    modest.poll();
     assert_eq!((greedy.broker_received(), modest.broker_received()), (9, 1));
 }
 
@@ -52,9 +52,9 @@ fn leases_lapse_when_the_broker_is_not_to_blame() {
         |link| link.client_sends(&produce(0, 1, 5000)[..50]),
         |link| link.client_sends([request(Api::JOIN_GROUP, 5, 9, &[]), produces(1)].concat()),
         |link| {
-            link.client_sends(produces(1));
-            link.session.set_output_waiting(Side::Broker, true, link.now);
-            link.turn();
+            link.client_sends(produces(2));
+            link.stall(Side::Client, Some(0));
+            link.broker_answers(1);
         },
     ];
     for hold_up in hold_ups {
@@ -80,13 +80,13 @@ fn a_shutdown_still_forwards_what_a_departed_client_sent() {
     let [mut full, mut departed] = links();
     full.client_sends(produces(8));
     departed.client_sends(produce(0, 0, 100));
-    departed.session.note_client_left();
+    departed.leave(Side::Client);
     departed.session.shared().change_rules(|rules| rules.shutting_down = true);
-    departed.turn();
+    departed.poll();
     assert_eq!(departed.paused_by(), [Pause::ProduceBudget]);
 
     full.broker_answers(1);
-    departed.turn();
+    departed.poll();
     assert_eq!(departed.broker_received(), 1);
 }
 
@@ -98,10 +98,10 @@ fn a_request_that_will_never_be_tried_again_is_no_reason_for_a_pause() {
         waiting.client_sends(produces(1));
         assert_eq!(waiting.paused_by(), [Pause::ProduceBudget]);
     }
-    leaving.client_leaves();
+    leaving.leave(Side::Broker);
     assert_eq!(leaving.paused_by(), []);
 
     staying.session.shared().change_rules(|rules| rules.shutting_down = true);
-    staying.turn();
+    staying.poll();
     assert_eq!(staying.paused_by(), [Pause::Closing]);
 }

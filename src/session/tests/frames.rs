@@ -7,7 +7,7 @@ use kafka_protocol::messages::*;
 use kafka_protocol::protocol::{Encodable, HeaderVersion, StrBytes};
 use proptest::prelude::*;
 
-pub use crate::session::link::{framed, split};
+pub use crate::harness::{framed, split};
 use crate::wire::Api;
 
 /// A real header, and a body of which weir reads no more than is given here.

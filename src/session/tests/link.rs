@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::frames;
+use crate::harness::Flags;
+pub use crate::harness::Link;
 use crate::metrics::{Pause, Side};
 use crate::session::Shared;
-use crate::session::link::Flags;
-pub use crate::session::link::Link;
 
 pub fn shared(flags: &str, advertised_host: &str) -> Arc<Shared> {
     Flags::new(flags).shared(advertised_host)

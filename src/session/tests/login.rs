@@ -56,7 +56,7 @@ fn an_old_login_is_renewed_once_nothing_is_in_flight() {
     assert_eq!((link.broker_received(), link.session.wants_login()), (2, true));
 
     link.session.logged_in(Some(Duration::from_secs(1000)), link.now);
-    link.turn();
+    link.poll();
     assert_eq!((link.broker_received(), link.paused_by()), (3, vec![]));
 }
 

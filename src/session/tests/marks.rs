@@ -57,7 +57,7 @@ fn changed_marks_apply_to_a_paused_connection() {
     let mut link = Link::new("--in-flight-requests-high 2");
     link.client_sends(produces(9));
     link.session.shared().change_rules(|rules| rules.request_marks = Marks { high: 6, low: 3 });
-    link.turn();
+    link.poll();
     assert_eq!(link.broker_received(), 6);
 }
 

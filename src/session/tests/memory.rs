@@ -8,27 +8,24 @@ use kafka_protocol::messages::produce_response::{PartitionProduceResponse, Topic
 use kafka_protocol::messages::{FetchRequest, ProduceRequest, ProduceResponse};
 use kafka_protocol::protocol::Encodable;
 
-use super::frames::{produces, reply, request, split};
+use super::frames::{produces, reply, request};
 use super::link::{Link, shared};
-use crate::metrics::{CloseReason, Side};
+use crate::flow::Backlog;
+use crate::metrics::Side;
 use crate::session::Shared;
 use crate::wire::Api;
 
 const LIMIT: usize = 1024 * 1024;
 
-fn weir() -> Arc<Shared> {
-    shared(&format!("--buffer-memory {LIMIT}"), "weir")
-}
-
-fn read_only_weir() -> Arc<Shared> {
-    let weir = weir();
-    weir.change_rules(|rules| rules.read_only = true);
-    weir
+pub fn weir(flags: &str) -> Arc<Shared> {
+    shared(&format!("--buffer-memory {LIMIT} {flags}"), "weir")
 }
 
 /// As when other connections' peers have stopped reading.
-fn crowd(weir: &Shared) {
-    weir.memory.recharge(&mut 0, LIMIT / 4);
+pub fn crowd(weir: &Shared) -> Backlog {
+    let mut backlog = weir.memory.backlog();
+    backlog.set(LIMIT / 4);
+    backlog
 }
 
 fn v12(api: Api, id: i32, body: &impl Encodable) -> Vec<u8> {
@@ -37,7 +34,7 @@ fn v12(api: Api, id: i32, body: &impl Encodable) -> Vec<u8> {
     request(api, 12, id, &bytes)
 }
 
-fn produce_to(partitions: usize, id: i32) -> Vec<u8> {
+pub fn produce_to(partitions: usize, id: i32) -> Vec<u8> {
     let partitions = vec![PartitionProduceData::default(); partitions];
     let topic = TopicProduceData::default().with_partition_data(partitions);
     v12(Api::PRODUCE, id, &ProduceRequest::default().with_acks(1).with_topic_data(vec![topic]))
@@ -47,14 +44,14 @@ fn produce_to(partitions: usize, id: i32) -> Vec<u8> {
 fn a_fetch_is_held_for_tuning_only_while_little_else_waits() {
     let topic = FetchTopic::default().with_partitions(vec![FetchPartition::default(); 500]);
     let fetch = v12(Api::FETCH, 0, &FetchRequest::default().with_topics(vec![topic]));
-    let weir = weir();
+    let weir = weir("");
     let passed_of_a_part = || {
         let mut link = Link::to(&weir);
         link.client_sends(&fetch[..5000]);
         link.bytes_from(Side::Client).len()
     };
     assert_eq!(passed_of_a_part(), 0);
-    crowd(&weir);
+    let _crowd = crowd(&weir);
     assert_eq!(passed_of_a_part(), 5000);
 }
 
@@ -63,7 +60,7 @@ fn a_reply_is_held_for_its_hints_only_while_little_else_waits() {
     let partitions = vec![PartitionProduceResponse::default(); 500];
     let topic = TopicProduceResponse::default().with_partition_responses(partitions);
     let produced = reply(0, 12, &ProduceResponse::default().with_responses(vec![topic]));
-    let weir = weir();
+    let weir = weir("");
     let passed_of_a_part = || {
         let mut link = Link::to(&weir);
         link.client_sends(produces(1));
@@ -74,39 +71,6 @@ fn a_reply_is_held_for_its_hints_only_while_little_else_waits() {
         passed
     };
     assert_eq!(passed_of_a_part(), 0);
-    crowd(&weir);
+    let _crowd = crowd(&weir);
     assert!(passed_of_a_part() > 4900);
-}
-
-#[test]
-fn unread_refusals_are_charged_until_they_go_out() {
-    let weir = read_only_weir();
-    let mut link = Link::to(&weir);
-    link.session.set_output_waiting(Side::Broker, true, link.now);
-    link.client_sends(produce_to(1000, 0));
-    let charged = weir.memory.used();
-
-    link.session.set_output_waiting(Side::Broker, false, link.now);
-    link.turn();
-    assert!(charged >= link.bytes_from(Side::Broker).len());
-    assert_eq!((split(link.bytes_from(Side::Broker)).len(), weir.memory.used()), (1, 0));
-}
-
-#[test]
-fn a_client_that_piles_up_refusals_is_closed() {
-    let weir = read_only_weir();
-    let mut link = Link::to(&weir);
-    link.session.set_output_waiting(Side::Broker, true, link.now);
-    (0..60).for_each(|id| link.client_sends(produce_to(1000, id)));
-    assert_eq!(link.closed.as_ref().map(|close| close.reason), Some(CloseReason::Refused));
-    assert!(link.bytes_from(Side::Client).is_empty());
-}
-
-#[test]
-fn one_small_refusal_needs_no_spare_memory() {
-    let weir = read_only_weir();
-    crowd(&weir);
-    let mut link = Link::to(&weir);
-    link.client_sends(produce_to(6, 0));
-    assert_eq!((split(link.bytes_from(Side::Broker)).len(), &link.closed), (1, &None));
 }

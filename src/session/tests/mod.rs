@@ -1,11 +1,11 @@
-//! Sessions driven with no sockets and no sleeping.
+//! The relay and its session, driven over sockets in memory and with no sleeping.
 
 mod budget;
-mod frames;
+pub mod frames;
 mod link;
 mod login;
 mod marks;
-mod memory;
+pub mod memory;
 mod rewrites;
 mod splits;
 

@@ -1,42 +1,16 @@
-//! What fetch tuning did, and how far behind each consumer is.
+//! Topics' names, for requests that carry only their ids.
 
 use std::collections::HashMap;
-use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 
-use super::{Figure, lock, printable};
+use super::{lock, printable};
 
 /// Names of topics that nobody fetches are dropped once this many have gathered.
 const SPARE_NAMES: usize = 4096;
 const LONGEST_TOPIC_NAME: usize = 249;
-
-#[derive(Debug, Default)]
-pub(crate) struct FetchMetrics {
-    pub unfollowed: Figure,
-    pub waits_shortened: Figure,
-    pub reordered: Figure,
-    pub incremental: Figure,
-    pub replies_filled: Figure,
-    pub sessions_opened: Figure,
-    pub sessions_refused: Figure,
-    pub sessions_lost: Figure,
-    pub sessions_closed: Figure,
-    pub topics: TopicNames,
-}
-
-#[derive(Debug)]
-pub(crate) struct PartitionLag {
-    pub topic: Arc<TopicLabel>,
-    pub index: i32,
-    pub records: Figure,
-    /// The broker has told where the partition ends.
-    pub is_known: AtomicBool,
-    /// The client has stopped asking for it, so another connection may know better.
-    pub is_left_out: AtomicBool,
-}
 
 #[derive(Debug, Default)]
 pub(crate) struct TopicLabel {

@@ -3,9 +3,10 @@
 use kafka_protocol::ResponseError;
 
 use super::batches::Batches;
+use super::counters::Counters;
+use super::fill;
 use super::table::Slot;
-use super::{Tuner, fill};
-use crate::metrics::FetchMetrics;
+use super::tuner::Tuner;
 use crate::wire::fetch::{Bounds, SessionMark, TOPIC_IDS_SINCE};
 use crate::wire::{Landmark, Malformed, ReadError, Writer};
 
@@ -56,7 +57,7 @@ impl Reply {
 
 impl Tuner {
     /// Returns new bytes for the end of the landmark, if the client must not see it as it is.
-    pub fn see(&mut self, landmark: Landmark<'_>, metrics: &FetchMetrics) -> Option<&'static [u8]> {
+    pub fn see(&mut self, landmark: Landmark<'_>, counters: &Counters) -> Option<&'static [u8]> {
         match landmark {
             Landmark::Throttle { millis } => self.reply.is_void = millis > 0,
             Landmark::Error { code } if code != 0 && self.reply.mark.is_some() => {
@@ -65,12 +66,12 @@ impl Tuner {
                     self.upstream.rest();
                 }
                 // The client takes it for an empty reply, and its next fetch goes out in full.
-                return self.upstream.failed(code, metrics).then_some(NO_ERROR);
+                return self.upstream.failed(code, counters).then_some(NO_ERROR);
             }
             Landmark::Error { code } if code != 0 => self.reply.is_void = true,
             Landmark::Session { id } if self.reply.mark.is_some() => {
                 if !self.is_incremental() {
-                    self.upstream.opened(id, self.reply.is_void, metrics);
+                    self.upstream.opened(id, self.reply.is_void, counters);
                 }
                 return Some(NO_SESSION);
             }
@@ -111,9 +112,9 @@ impl Tuner {
         Ok(())
     }
 
-    /// The memory that it takes to fill out a reply of `size` bytes, if it needs that.
-    pub fn cost_of_filling(&self, size: usize) -> Option<usize> {
-        self.is_incremental().then(|| fill::cost(&self.table, size))
+    /// The memory that it takes to fill out the reply, beyond its size, if it needs that.
+    pub fn cost_of_filling(&self) -> Option<usize> {
+        self.is_incremental().then(|| fill::cost(&self.table))
     }
 
     /// Notes, before the reply is seen, that [`Tuner::fill`] will follow.
@@ -122,14 +123,14 @@ impl Tuner {
     }
 
     /// Fills out a reply that has been seen to the end of its topics.
-    pub fn fill(&mut self, reply: &[u8], metrics: &FetchMetrics) -> Result<Writer, ReadError> {
+    pub fn fill(&mut self, reply: &[u8], counters: &Counters) -> Result<Writer, ReadError> {
         if self.reply.is_void {
             let mut writer = Writer::new(false);
             writer.raw(reply);
             return Ok(writer);
         }
         self.upstream.filled();
-        metrics.replies_filled.add(1);
+        counters.replies_filled.add(1);
         fill::fill(&self.table, reply)
     }
 

@@ -1,61 +1,50 @@
-//! Follows a consumer's fetches and their replies, and tunes the fetches. It does no I/O.
-//!
-//! No edit changes an offset or raises a limit, so the records and their order are the broker's.
-
-mod batches;
-mod fill;
-mod order;
-mod reply;
-mod roster;
-mod settings;
-mod table;
-mod upstream;
-mod wait;
+//! Follows one connection's fetches, and plans what to send in their place.
 
 use std::sync::Arc;
 use std::time::Instant;
 
-pub(crate) use settings::FetchSettings;
-
+use super::counters::Counters;
+use super::lag::Consumer;
+use super::order::Cycle;
+use super::reply::Reply;
+use super::table::Table;
+use super::upstream::Upstream;
+use super::{FetchSettings, wait};
 use crate::flow::Account;
-use crate::metrics::{ConnectionMetrics, FetchMetrics};
+use crate::metrics::TopicNames;
 use crate::wire::fetch::{self, FetchRequest, SessionMark, Terms};
-use order::Cycle;
-use reply::Reply;
-use table::Table;
-use upstream::Upstream;
 
 /// One connection's fetches. It follows one at a time: a request, and then that request's reply.
 #[derive(Debug)]
-pub(crate) struct Tuner {
-    table: Table,
+pub(super) struct Tuner {
+    pub table: Table,
     /// The table has missed a fetch.
     is_stale: bool,
     /// Of the client's last request.
     client_mark: SessionMark,
     /// The client has put one topic in several entries, so it can read a reply that does.
-    takes_split_topics: bool,
+    pub takes_split_topics: bool,
     /// The fetch's byte limit is cutting replies short.
     is_crowded: bool,
     /// When a shortened wait last left a partition with lag unread.
     cut_too_short_at: Option<Instant>,
-    cycle: Cycle,
-    upstream: Upstream,
-    reply: Reply,
+    pub cycle: Cycle,
+    pub upstream: Upstream,
+    pub reply: Reply,
 }
 
 /// What to send in place of a request.
 #[derive(Debug)]
-pub(crate) struct Plan {
+pub(super) struct Plan {
     pub terms: Terms,
     /// The asked and the forgotten partitions, if they differ from the client's.
     pub lists: Option<Vec<u8>>,
 }
 
 impl Tuner {
-    pub fn new(account: Account, connection: Arc<ConnectionMetrics>) -> Self {
+    pub fn new(account: Account, consumer: Arc<Consumer>) -> Self {
         Self {
-            table: Table::new(account, connection),
+            table: Table::new(account, consumer),
             is_stale: false,
             client_mark: SessionMark::NONE,
             takes_split_topics: false,
@@ -72,7 +61,8 @@ impl Tuner {
         &mut self,
         request: &FetchRequest<'_>,
         settings: &FetchSettings,
-        metrics: &FetchMetrics,
+        counters: &Counters,
+        names: &TopicNames,
         now: Instant,
     ) -> Option<Plan> {
         if self.reply.came_too_soon(self.table.fetched_with_lag()) {
@@ -82,7 +72,7 @@ impl Tuner {
             self.forget();
         }
         self.client_mark = request.terms.session;
-        self.table.apply(request, &metrics.topics, now)?;
+        self.table.apply(request, names, now)?;
         self.takes_split_topics |= self.table.changes.splits_topics;
         self.is_crowded = self.reply.was_cut_short || (self.reply.is_void && self.is_crowded);
 
@@ -93,16 +83,16 @@ impl Tuner {
         if let Some(left_at) = self.table.backlog_left_at().filter(|_| may_cut) {
             let millis = wait::shorten(plan.terms.max_wait_millis, now - left_at, settings);
             if std::mem::replace(&mut plan.terms.max_wait_millis, millis) != millis {
-                metrics.waits_shortened.add(1);
+                counters.waits_shortened.add(1);
             }
         }
         let mut own_mark = None;
         if self.client_mark == SessionMark::NONE && !request.has_inner_tags {
-            own_mark = self.plan_session(&mut plan, settings, metrics);
+            own_mark = self.plan_session(&mut plan, settings, counters);
             // A session's replies omit what did not fit, and a new one forgets whose turn it was.
             let needs_order = own_mark.map_or(self.is_crowded, |mark| !mark.is_incremental());
             if features.order && needs_order {
-                self.plan_order(&mut plan, settings, metrics);
+                self.plan_order(&mut plan, settings, counters);
             }
         } else {
             self.upstream.fall_out_of_step();
@@ -129,8 +119,8 @@ impl Tuner {
     }
 
     /// The request that frees weir's session, which would outlive the connection.
-    pub fn close_session(&mut self, metrics: &FetchMetrics) -> Option<Vec<u8>> {
-        self.upstream.close(metrics).map(|id| fetch::closing_request(self.upstream.version, id))
+    pub fn close_session(&mut self, counters: &Counters) -> Option<Vec<u8>> {
+        self.upstream.close(counters).map(|id| fetch::closing_request(self.upstream.version, id))
     }
 
     /// An incremental request can start a table too: it learns each partition as that changes.
@@ -154,7 +144,7 @@ impl Tuner {
         &mut self,
         plan: &mut Plan,
         settings: &FetchSettings,
-        metrics: &FetchMetrics,
+        counters: &Counters,
     ) -> Option<SessionMark> {
         let Table { version, changes, .. } = &self.table;
         if *version < fetch::SESSIONS_SINCE {
@@ -162,7 +152,7 @@ impl Tuner {
         }
         let threshold = settings.fetch_session_partitions as usize;
         let threshold = settings.features().sessions.then_some(threshold);
-        let mark = self.upstream.mark(changes.asked.len(), threshold, metrics);
+        let mark = self.upstream.mark(changes.asked.len(), threshold, counters);
         (plan.terms.session, self.upstream.version) = (mark, *version);
         if mark.is_incremental() {
             plan.lists = Some(self.table.write_lists(&changes.changed, &changes.dropped));
@@ -170,12 +160,12 @@ impl Tuner {
         (mark != SessionMark::closing(mark.id)).then_some(mark)
     }
 
-    fn plan_order(&mut self, plan: &mut Plan, settings: &FetchSettings, metrics: &FetchMetrics) {
+    fn plan_order(&mut self, plan: &mut Plan, settings: &FetchSettings, counters: &Counters) {
         let turns = settings.fetch_order_turns;
         let order = self.cycle.arrange(&self.table, turns, self.takes_split_topics);
         if order != self.table.changes.asked {
             plan.lists = Some(self.table.write_lists(&order, &[]));
-            metrics.reordered.add(1);
+            counters.reordered.add(1);
         }
     }
 }

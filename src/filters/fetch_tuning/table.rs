@@ -8,9 +8,10 @@ use std::time::{Duration, Instant};
 
 use slab::Slab;
 
+use super::lag::{Consumer, PartitionLag};
 use super::roster::{Queue, Roster};
 use crate::flow::Account;
-use crate::metrics::{ConnectionMetrics, PartitionLag, TopicLabel, TopicNames, lock};
+use crate::metrics::{TopicLabel, TopicNames, lock};
 use crate::wire::Writer;
 use crate::wire::fetch::{self, Asked, Bounds, FetchRequest, LONGEST_ENTRY, TOPIC_IDS_SINCE};
 
@@ -95,11 +96,11 @@ pub(super) struct Table {
     behind: Behind,
     last_left_at: Option<Instant>,
     account: Account,
-    connection: Arc<ConnectionMetrics>,
+    consumer: Arc<Consumer>,
 }
 
 impl Table {
-    pub fn new(account: Account, connection: Arc<ConnectionMetrics>) -> Self {
+    pub fn new(account: Account, consumer: Arc<Consumer>) -> Self {
         Self {
             version: 0,
             reads_committed: false,
@@ -116,16 +117,16 @@ impl Table {
             behind: Behind::default(),
             last_left_at: None,
             account,
-            connection,
+            consumer,
         }
     }
 
     /// Forgets everything, and gives the memory back.
     pub fn clear(&mut self) {
         if self.account.held() > 0 {
-            *lock(&self.connection.partitions) = Slab::new();
-            self.connection.is_catching_up.store(false, Relaxed);
-            *self = Self::new(self.account.sibling(), self.connection.clone());
+            *lock(&self.consumer.partitions) = Slab::new();
+            self.consumer.connection.is_catching_up.store(false, Relaxed);
+            *self = Self::new(self.account.sibling(), self.consumer.clone());
         }
     }
 
@@ -143,7 +144,7 @@ impl Table {
     ) -> Option<()> {
         (self.version, self.reads_committed) = (request.version, request.terms.reads_committed());
         self.message += 1;
-        self.connection.note_fetch(request.terms.max_wait_millis, now);
+        self.consumer.note_fetch(request.terms.max_wait_millis, now);
         let Changes { asked, changed, dropped, splits_topics } = &mut self.changes;
         [asked, changed, dropped].into_iter().for_each(Vec::clear);
         *splits_topics = false;
@@ -305,7 +306,7 @@ impl Table {
         if now != before {
             behind.with_lag = behind.with_lag + usize::from(now.0) - usize::from(before.0);
             behind.with_backlog = behind.with_backlog + usize::from(now.1) - usize::from(before.1);
-            self.connection.is_catching_up.store(behind.with_backlog > 0, Relaxed);
+            self.consumer.connection.is_catching_up.store(behind.with_backlog > 0, Relaxed);
         }
     }
 
@@ -357,7 +358,7 @@ impl Table {
             is_left_out: false.into(),
         });
         // The two slabs see the same insertions and removals, so they give the same slots.
-        lock(&self.connection.partitions).insert(gauge.clone());
+        lock(&self.consumer.partitions).insert(gauge.clone());
         let slot = self.partitions.insert(Partition {
             topic,
             index,
@@ -380,7 +381,7 @@ impl Table {
     fn remove(&mut self, slot: Slot) {
         self.set_bounds(slot, None);
         self.roster.remove(slot);
-        lock(&self.connection.partitions).try_remove(slot as usize);
+        lock(&self.consumer.partitions).try_remove(slot as usize);
         let Partition { topic, index, .. } = self.partitions.remove(slot as usize);
         self.by_index.remove(&(topic, index));
         self.topics[topic as usize].partitions -= 1;

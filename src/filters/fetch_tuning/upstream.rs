@@ -2,7 +2,7 @@
 
 use kafka_protocol::ResponseError;
 
-use crate::metrics::FetchMetrics;
+use super::counters::Counters;
 use crate::wire::fetch::SessionMark;
 
 /// How many fetches go without a session after one has proved of no use.
@@ -33,7 +33,7 @@ impl Upstream {
         &mut self,
         partitions: usize,
         threshold: Option<usize>,
-        metrics: &FetchMetrics,
+        counters: &Counters,
     ) -> SessionMark {
         let least =
             threshold.map(|least| if self.held.is_some() { least.div_ceil(2) } else { least });
@@ -46,31 +46,31 @@ impl Upstream {
         {
             *mark = mark.next();
             self.unfilled += 1;
-            metrics.incremental.add(1);
+            counters.incremental.add(1);
             return *mark;
         }
-        let id = self.close(metrics).unwrap_or(0);
+        let id = self.close(counters).unwrap_or(0);
         (self.is_in_step, self.unfilled) = (true, 0);
         if is_wanted { SessionMark::opening(id) } else { SessionMark::closing(id) }
     }
 
     /// Returns the id that a request must name to end the session.
-    pub fn close(&mut self, metrics: &FetchMetrics) -> Option<i32> {
-        self.held.take().map(|mark| mark.id).inspect(|_| metrics.sessions_closed.add(1))
+    pub fn close(&mut self, counters: &Counters) -> Option<i32> {
+        self.held.take().map(|mark| mark.id).inspect(|_| counters.sessions_closed.add(1))
     }
 
-    pub fn opened(&mut self, id: i32, was_throttled: bool, metrics: &FetchMetrics) {
+    pub fn opened(&mut self, id: i32, was_throttled: bool, counters: &Counters) {
         if id != 0 {
             self.held = Some(SessionMark::opening(id));
-            metrics.sessions_opened.add(1);
+            counters.sessions_opened.add(1);
         } else if !was_throttled {
             self.rest();
-            metrics.sessions_refused.add(1);
+            counters.sessions_refused.add(1);
         }
     }
 
     /// Notes an error on a whole reply. Returns whether only the session can have caused it.
-    pub fn failed(&mut self, code: i16, metrics: &FetchMetrics) -> bool {
+    pub fn failed(&mut self, code: i16, counters: &Counters) -> bool {
         use ResponseError::{
             FetchSessionIdNotFound, FetchSessionTopicIdError, InconsistentTopicId,
             InvalidFetchSessionEpoch,
@@ -82,7 +82,7 @@ impl Upstream {
             Some(InvalidFetchSessionEpoch | FetchSessionTopicIdError | InconsistentTopicId) => {}
             _ => return false,
         }
-        metrics.sessions_lost.add(1);
+        counters.sessions_lost.add(1);
         true
     }
 

@@ -1,7 +1,6 @@
 //! What each client may do, by patterns of client ids.
 
 use std::num::NonZeroU64;
-use std::sync::Arc;
 
 use crate::pattern::ClientRule;
 use crate::setting::Reloads;
@@ -24,10 +23,6 @@ pub(crate) struct LimitSettings {
     /// Connections that each matching client id may have open (repeatable)
     #[arg(long, value_name = "PATTERN=N", value_delimiter = ',', value_parser = count_rule, add = Reloads)]
     limit_connections: Vec<Rule>,
-
-    /// Let clients consume, commit offsets and describe, and refuse all else
-    #[arg(long, add = Reloads)]
-    pub read_only: bool,
 }
 
 /// `None` exempts the client from a wider rule.
@@ -35,20 +30,19 @@ type Rule = ClientRule<Option<NonZeroU64>>;
 
 /// One client's limits. Rates are in bytes a second.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Quota {
+pub(super) struct Quota {
     pub produce_rate: Option<NonZeroU64>,
     pub fetch_rate: Option<NonZeroU64>,
     pub connections: Option<NonZeroU64>,
 }
 
 impl LimitSettings {
-    /// `None` if no client has a limit, so that sessions need not look.
-    pub fn by_client(&self) -> Option<Arc<Self>> {
+    pub fn has_any(&self) -> bool {
         let lists = [&self.limit_produce_rate, &self.limit_fetch_rate, &self.limit_connections];
-        lists.iter().any(|rules| !rules.is_empty()).then(|| Arc::new(self.clone()))
+        lists.iter().any(|rules| !rules.is_empty())
     }
 
-    pub fn quota(&self, client_id: &str) -> Quota {
+    pub(super) fn quota(&self, client_id: &str) -> Quota {
         Quota {
             produce_rate: limit(&self.limit_produce_rate, client_id),
             fetch_rate: limit(&self.limit_fetch_rate, client_id),

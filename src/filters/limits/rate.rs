@@ -13,19 +13,19 @@ pub(super) struct Meter {
 
 impl Meter {
     /// When the next bytes may go.
-    pub fn next_turn(&self, now: Instant) -> Instant {
+    pub fn next_due(&self, now: Instant) -> Instant {
         let earliest = now.checked_sub(BURST).unwrap_or(now);
         self.paid_until.map_or(earliest, |paid_until| paid_until.max(earliest))
     }
 
-    /// Takes the next turn and returns it. Turns come in the order in which they were taken.
+    /// Books `cost`, and returns when the bytes may go. Bookings come due in their order.
     pub fn charge(&mut self, cost: Duration, now: Instant) -> Instant {
-        let turn = self.next_turn(now);
-        self.paid_until = Some(turn + cost);
-        turn
+        let due = self.next_due(now);
+        self.paid_until = Some(due + cost);
+        due
     }
 
-    /// Gives back a turn that was never used.
+    /// Gives back a booking that was never used.
     pub fn refund(&mut self, cost: Duration) {
         self.paid_until = self.paid_until.and_then(|paid_until| paid_until.checked_sub(cost));
     }
@@ -43,10 +43,10 @@ mod tests {
     const SECOND: Duration = Duration::from_secs(1);
 
     #[test]
-    fn turns_are_spaced_by_their_cost() {
+    fn bookings_are_spaced_by_their_cost() {
         let (mut meter, now) = (Meter::default(), Instant::now() + SECOND);
-        let turns = [1, 3, 1].map(|seconds| meter.charge(SECOND * seconds, now) + BURST - now);
-        assert_eq!(turns, [0, 1, 4].map(Duration::from_secs));
+        let due = [1, 3, 1].map(|seconds| meter.charge(SECOND * seconds, now) + BURST - now);
+        assert_eq!(due, [0, 1, 4].map(Duration::from_secs));
     }
 
     #[test]
@@ -55,6 +55,6 @@ mod tests {
         meter.charge(SECOND, start);
         let later = start + SECOND * 3600;
         meter.charge(SECOND, later);
-        assert_eq!(meter.next_turn(later), later + SECOND - BURST);
+        assert_eq!(meter.next_due(later), later + SECOND - BURST);
     }
 }

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::Quota;
 use super::rate::{Meter, cost};
+use super::settings::Quota;
 use crate::metrics::lock;
 
 /// A client with no connection is remembered while it owes time, so that reconnecting gains it
@@ -14,7 +14,7 @@ const MOST_ABSENT: usize = 1024;
 const LONGEST_CREDITED_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Default)]
-pub(crate) struct Allowances(Mutex<Table>);
+pub(super) struct Allowances(Mutex<Table>);
 
 #[derive(Debug, Default)]
 struct Table {
@@ -33,13 +33,13 @@ struct Allowance {
 
 /// One connection's part in its client's allowance.
 #[derive(Debug)]
-pub(crate) struct Member {
+pub(super) struct Member {
     allowance: Arc<Mutex<Allowance>>,
     quota: Quota,
     has_left: bool,
     has_fetched: bool,
     /// When the request at the gate may go, and what it was charged.
-    turn: Option<(Instant, Duration)>,
+    booking: Option<(Instant, Duration)>,
 }
 
 impl Allowances {
@@ -56,7 +56,7 @@ impl Allowances {
         }
         allowance.connections += 1;
         let allowance = shared.clone();
-        Some(Member { allowance, quota, has_left: false, has_fetched: false, turn: None })
+        Some(Member { allowance, quota, has_left: false, has_fetched: false, booking: None })
     }
 }
 
@@ -69,7 +69,7 @@ impl Table {
         let mut absent = 0;
         self.by_client.retain(|_, allowance| {
             let Allowance { connections, produce, fetch, .. } = &*lock(allowance);
-            let owes = *connections == 0 && produce.next_turn(now).max(fetch.next_turn(now)) > now;
+            let owes = *connections == 0 && produce.next_due(now).max(fetch.next_due(now)) > now;
             absent += usize::from(owes);
             *connections > 0 || (owes && absent <= MOST_ABSENT)
         });
@@ -102,27 +102,27 @@ impl Member {
         }
     }
 
-    /// When a Produce of `size` bytes may go. The answer stands until [`Member::use_turn`].
-    pub fn produce_turn(&mut self, size: usize, now: Instant) -> Option<Instant> {
+    /// When a Produce of `size` bytes may go. The answer stands until [`Member::use_booking`].
+    pub fn book_produce(&mut self, size: usize, now: Instant) -> Option<Instant> {
         let cost = cost(size, self.quota.produce_rate?);
         let take = || (lock(&self.allowance).produce.charge(cost, now), cost);
-        Some(self.turn.get_or_insert_with(take).0)
+        Some(self.booking.get_or_insert_with(take).0)
     }
 
     /// When a fetch may go: once the replies so far are paid for.
-    pub fn fetch_turn(&mut self, now: Instant) -> Option<Instant> {
+    pub fn book_fetch(&mut self, now: Instant) -> Option<Instant> {
         self.quota.fetch_rate?;
         let take = || {
             let mut allowance = lock(&self.allowance);
             let is_first = !std::mem::replace(&mut self.has_fetched, true);
             allowance.fetching_connections += u64::from(is_first);
-            (allowance.fetch.next_turn(now), Duration::ZERO)
+            (allowance.fetch.next_due(now), Duration::ZERO)
         };
-        Some(self.turn.get_or_insert_with(take).0)
+        Some(self.booking.get_or_insert_with(take).0)
     }
 
-    pub fn use_turn(&mut self) {
-        self.turn = None;
+    pub fn use_booking(&mut self) {
+        self.booking = None;
     }
 
     /// This connection's part of a second's allowance. If each took the whole, a client of thirty
@@ -147,7 +147,7 @@ impl Drop for Member {
         let mut allowance = lock(&self.allowance);
         allowance.fetching_connections -= u64::from(self.has_fetched);
         // Otherwise a client that times out and tries again would owe ever more.
-        if let Some((_, cost)) = self.turn
+        if let Some((_, cost)) = self.booking
             && allowance.quota.produce_rate == self.quota.produce_rate
         {
             allowance.produce.refund(cost);
@@ -166,9 +166,9 @@ mod tests {
     const QUOTA: Quota = Quota { produce_rate: RATE, fetch_rate: RATE, connections: None };
 
     fn send(member: &mut Member, size: usize, now: Instant) -> Instant {
-        let turn = member.produce_turn(size, now).unwrap();
-        member.use_turn();
-        turn
+        let due = member.book_produce(size, now).unwrap();
+        member.use_booking();
+        due
     }
 
     #[test]
@@ -182,11 +182,11 @@ mod tests {
     }
 
     #[test]
-    fn reconnecting_keeps_the_debt_but_not_an_unused_turn() {
+    fn reconnecting_keeps_the_debt_but_not_an_unused_booking() {
         let (table, now) = (Allowances::default(), Instant::now());
         let join = || table.join("a", QUOTA, false, now).unwrap();
         let start = send(&mut join(), 2000, now);
-        join().produce_turn(50_000, now);
+        join().book_produce(50_000, now);
         assert_eq!(send(&mut join(), 1, now), start + 2 * SECOND);
     }
 
@@ -195,8 +195,8 @@ mod tests {
         let (table, now) = (Allowances::default(), Instant::now());
         let [mut first, mut second, _heartbeats] =
             ["a"; 3].map(|id| table.join(id, QUOTA, false, now).unwrap());
-        first.fetch_turn(now);
-        second.fetch_turn(now);
+        first.book_fetch(now);
+        second.book_fetch(now);
         assert_eq!(first.fetch_bytes(), Some(500));
         drop(second);
         assert_eq!(first.fetch_bytes(), Some(1000));
@@ -207,8 +207,8 @@ mod tests {
         let (table, start) = (Allowances::default(), Instant::now());
         let (mut member, mut now) = (table.join("a", QUOTA, false, start).unwrap(), start);
         for _ in 0..101 {
-            let sent = member.fetch_turn(now).unwrap().max(now);
-            member.use_turn();
+            let sent = member.book_fetch(now).unwrap().max(now);
+            member.use_booking();
             now = sent + SECOND * 4 / 5;
             member.charge_fetched(1000, sent, now);
         }

@@ -8,9 +8,9 @@ use crate::wire::{ReadError, Writer, fetch};
 /// A partition's entry without records, and its share of a topic's entry and of the work.
 const BYTES_PER_PARTITION: usize = 128;
 
-/// The memory that it takes to hold and fill out a reply of `size` bytes.
-pub(super) fn cost(table: &Table, size: usize) -> usize {
-    size + table.changes.asked.len() * BYTES_PER_PARTITION
+/// The memory that it takes to fill out a reply that is held.
+pub(super) fn cost(table: &Table) -> usize {
+    table.changes.asked.len() * BYTES_PER_PARTITION
 }
 
 /// `reply` ends with its topics. The result has the request's partitions in the request's order,

@@ -1,0 +1,41 @@
+//! A weir's shared state, from flags.
+
+use std::sync::Arc;
+
+use clap::Parser;
+
+use crate::cluster::Cluster;
+use crate::filters::{FilterSettings, Filters};
+use crate::flow::{FlowSettings, Memory};
+use crate::session::{Rules, Shared};
+
+/// The settings that reach a session.
+#[derive(Parser)]
+#[command(no_binary_name = true)]
+pub struct Flags {
+    #[command(flatten)]
+    flow: FlowSettings,
+    #[command(flatten)]
+    filters: FilterSettings,
+}
+
+impl Flags {
+    pub fn new(flags: &str) -> Self {
+        Self::parse_from(flags.split_whitespace())
+    }
+
+    /// What a reload to these flags gives.
+    pub fn rules(&self, filters: &Filters) -> Rules {
+        Rules::new(&self.flow, filters.configure(&self.filters), false)
+    }
+
+    pub fn start(&self, advertised_host: &str) -> (Arc<Shared>, Filters) {
+        let cluster = Cluster::for_tests(advertised_host, self.flow.produce_budget().ceiling);
+        let (memory, filters) = (Memory::new(self.flow.buffer_memory), Filters::new(&self.filters));
+        (Shared::new(cluster, memory, self.rules(&filters)), filters)
+    }
+
+    pub fn shared(&self, advertised_host: &str) -> Arc<Shared> {
+        self.start(advertised_host).0
+    }
+}

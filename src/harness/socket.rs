@@ -1,0 +1,121 @@
+//! A socket and a pipe in memory. They wake nobody: the link polls after every change.
+
+use std::collections::VecDeque;
+use std::io::{self, IoSlice, Read};
+use std::task::{Context, Poll};
+use std::time::Instant;
+
+use crate::relay::{Pipe, Socket};
+
+#[derive(Debug, Default)]
+pub struct MemorySocket {
+    /// What the peer has sent and weir has not read.
+    pub incoming: VecDeque<u8>,
+    pub written: Vec<u8>,
+    /// While the peer does not read, how many more bytes the socket takes.
+    pub room: Option<usize>,
+    pub is_closed: bool,
+}
+
+impl MemorySocket {
+    fn poll_incoming(&self, most: usize) -> Poll<usize> {
+        match self.incoming.len() {
+            0 if !self.is_closed => Poll::Pending,
+            length => Poll::Ready(length.min(most)),
+        }
+    }
+
+    fn accept(&mut self, bytes: &[u8]) -> usize {
+        let length = bytes.len().min(self.room.unwrap_or(usize::MAX));
+        self.written.extend(&bytes[..length]);
+        self.room = self.room.map(|room| room - length);
+        length
+    }
+}
+
+impl Socket for MemorySocket {
+    type Pipe = MemoryPipe;
+
+    fn is_encrypted(&self) -> bool {
+        false
+    }
+
+    fn poll_read(
+        &mut self,
+        into: &mut [u8],
+        limit: usize,
+        _: &mut Context<'_>,
+    ) -> Poll<io::Result<usize>> {
+        self.poll_incoming(limit.min(into.len()))
+            .map(|length| self.incoming.read_exact(&mut into[..length]).map(|()| length))
+    }
+
+    fn poll_peek(&mut self, into: &mut [u8], _: &mut Context<'_>) -> Poll<io::Result<usize>> {
+        self.poll_incoming(into.len()).map(|_| (&*self.incoming.make_contiguous()).read(into))
+    }
+
+    fn discard(&mut self, scratch: &mut [u8]) -> io::Result<()> {
+        self.incoming.read_exact(scratch)
+    }
+
+    fn write(&mut self, pieces: &mut &mut [IoSlice<'_>], _: &mut Context<'_>) -> io::Result<()> {
+        let written = pieces.iter().map(|piece| self.accept(piece)).sum();
+        IoSlice::advance_slices(pieces, written);
+        Ok(())
+    }
+
+    fn poll_flush(&mut self, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn has_room(&self) -> bool {
+        self.room != Some(0)
+    }
+
+    fn poll_room(&mut self, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        if self.has_room() { Poll::Ready(Ok(())) } else { Poll::Pending }
+    }
+
+    fn hang_up(&self) -> Option<bool> {
+        self.is_closed.then_some(false)
+    }
+}
+
+#[derive(Debug)]
+pub struct MemoryPipe(Vec<u8>);
+
+/// It is small, so that small frames are spliced too.
+impl Pipe<MemorySocket> for MemoryPipe {
+    const BYTES: usize = 1;
+    const PAYS_FROM: usize = 100;
+
+    fn take(_: Instant) -> Option<Self> {
+        Some(Self(Vec::new()))
+    }
+
+    fn memory(&self) -> usize {
+        self.0.len()
+    }
+
+    fn keep_if_filled(self) -> Option<Self> {
+        (!self.0.is_empty()).then_some(self)
+    }
+
+    fn poll_fill(
+        &mut self,
+        source: &mut MemorySocket,
+        most: usize,
+        _: &mut Context<'_>,
+    ) -> Poll<io::Result<usize>> {
+        source.poll_incoming(most).map(|length| {
+            self.0.extend(source.incoming.drain(..length));
+            Ok(length)
+        })
+    }
+
+    fn drain(&mut self, sink: &mut MemorySocket, _: &mut Context<'_>) -> io::Result<usize> {
+        let length = sink.accept(&self.0);
+        self.0.drain(..length);
+        Ok(length)
+    }
+}

@@ -1,0 +1,107 @@
+//! The filters in their order, and which of them each API concerns.
+
+use std::sync::Arc;
+
+use super::filter::{Attached, Filter};
+use crate::wire::{Api, RequestHead};
+
+/// Some of the filters, by their places in the chain.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Places(u16);
+
+impl Places {
+    pub const ALL: Self = Self(u16::MAX);
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    pub fn has(self, place: usize) -> bool {
+        self.0 & (1 << place) != 0
+    }
+
+    pub fn add_if(&mut self, condition: bool, place: usize) {
+        self.0 |= u16::from(condition) << place;
+    }
+
+    pub fn iter(mut self) -> impl Iterator<Item = usize> {
+        std::iter::from_fn(move || {
+            let place = (!self.is_empty()).then(|| self.0.trailing_zeros() as usize)?;
+            self.0 &= self.0 - 1;
+            Some(place)
+        })
+    }
+}
+
+/// What the filters wanted at the last reload. Each filter keeps its place while weir runs.
+#[derive(Clone, Debug)]
+pub(crate) struct Chain {
+    filters: Vec<Arc<dyn Filter>>,
+    /// These two are by API slot.
+    wanting: [Places; Api::SLOTS],
+    hiding: [Places; Api::SLOTS],
+    pub(super) wanting_open_connections: Places,
+}
+
+impl Chain {
+    pub fn new(filters: Vec<Arc<dyn Filter>>) -> Self {
+        assert!(filters.len() <= u16::BITS as usize, "a chain has room for 16 filters");
+        let those = |test: &dyn Fn(&dyn Filter) -> bool| {
+            let mut places = Places::default();
+            filters.iter().enumerate().for_each(|(place, it)| places.add_if(test(&**it), place));
+            places
+        };
+        Self {
+            wanting: std::array::from_fn(|slot| those(&|it| it.wants(Api::in_slot(slot)))),
+            hiding: std::array::from_fn(|slot| those(&|it| it.hides(Api::in_slot(slot)))),
+            wanting_open_connections: those(&|it| it.wants_open_connections()),
+            filters,
+        }
+    }
+
+    pub(super) fn wanting(&self, head: &RequestHead<'_>) -> Places {
+        // No filter can read such a request, and it never reaches the broker.
+        let is_too_new = head.api.version_cap().is_some_and(|cap| head.version > cap);
+        if is_too_new { Places::default() } else { self.wanting[head.api.slot()] }
+    }
+
+    pub(super) fn hides(&self, api: Api) -> bool {
+        !self.hiding[api.slot()].is_empty()
+    }
+}
+
+/// One connection's parts of the filters, by place. It is empty until a filter wants a request.
+#[derive(Debug, Default)]
+pub(super) struct Attachments(Vec<Option<Box<dyn Attached>>>);
+
+impl Attachments {
+    pub fn get_or_attach(
+        &mut self,
+        place: usize,
+        chain: &Chain,
+        attach: impl FnOnce(Arc<dyn Filter>) -> Box<dyn Attached>,
+    ) -> &mut dyn Attached {
+        if self.0.len() <= place {
+            self.0.resize_with(place + 1, || None);
+        }
+        &mut **self.0[place].get_or_insert_with(|| attach(chain.filters[place].clone()))
+    }
+
+    pub fn among(&self, places: Places) -> impl Iterator<Item = &dyn Attached> {
+        places.iter().map_while(|place| self.0.get(place)).filter_map(|part| part.as_deref())
+    }
+
+    /// With the place of each.
+    pub fn among_mut(
+        &mut self,
+        places: Places,
+    ) -> impl DoubleEndedIterator<Item = (usize, &mut Box<dyn Attached>)> {
+        let parts = if places.is_empty() { &mut [] } else { &mut self.0[..] };
+        let parts = parts.iter_mut().enumerate().filter(move |&(place, _)| places.has(place));
+        parts.filter_map(|(place, part)| Some((place, part.as_mut()?)))
+    }
+
+    pub fn tell(&mut self, places: Places, mut tell: impl FnMut(&mut dyn Attached)) {
+        self.among_mut(places).for_each(|(_, part)| tell(&mut **part));
+    }
+}
