@@ -7,6 +7,7 @@ mod readiness;
 mod report;
 mod snapshot;
 pub(crate) mod status;
+pub(crate) mod usage;
 
 use std::collections::VecDeque;
 use std::convert::Infallible;

@@ -7,6 +7,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::usage::{Client, Finding, Group, Topic};
+
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub(crate) struct Status {
@@ -28,6 +30,10 @@ pub(crate) struct Status {
     pub connections: Vec<Connection>,
     /// The latest connections that were sent errors and have closed.
     pub closed_connections: Vec<ClosedConnection>,
+    pub findings: Vec<Finding>,
+    pub clients: Vec<Client>,
+    pub topics: Vec<Topic>,
+    pub groups: Vec<Group>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
