@@ -73,10 +73,14 @@ fn run_on(
 ) {
     with_kafka(node_ids, |kafka| {
         let (direct, seed) = (kafka.bootstrap(Listener::DIRECT), seed());
+        let start = |plan| Route::start(plan, wiring, kafka, name, seed);
+        // A JVM starts slowly beside other load, so the route that may have Java goes first.
+        let first = start(plans[0]);
+        first.loads.iter().for_each(|load| load.wait_for(0));
         let routes = thread::scope(|scope| {
-            let kafka = &*kafka;
-            let start = |plan| scope.spawn(move || Route::start(plan, wiring, kafka, name, seed));
-            plans.map(start).map(|starting| starting.join().expect("the route starts"))
+            let second = scope.spawn(|| start(plans[1]));
+            let third = start(plans[2]);
+            [first, second.join().expect("the route starts"), third]
         });
         let mut stage = Stage { kafka, routes, rng: Rng::with_seed(seed) };
         // Once to connect, and once more to work off what queued meanwhile.

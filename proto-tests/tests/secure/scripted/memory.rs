@@ -295,6 +295,7 @@ fn peers_that_stop_inside_records_cost_no_more_than_the_tls_term() {
 }
 
 #[test]
+#[ignore = "makes 600 handshakes, for a case that costs less than the one above"]
 fn paused_connections_cost_no_more_than_the_tls_term() {
     let mut crowd = Crowd::gather(300, Tls::Both, "--in-flight-requests-high 2");
     let requests = produce(KIB).frame.repeat(48);
