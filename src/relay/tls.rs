@@ -77,8 +77,9 @@ fn queue<Data>(tls: &mut ConnectionCommon<Data>, pieces: &[IoSlice<'_>]) -> io::
     if queued == 0 { Err(io::ErrorKind::WriteZero.into()) } else { Ok(queued) }
 }
 
-/// Reads up to `limit` bytes and then to the end of a record, as far as it has arrived. All of that
-/// is decrypted at once, so nothing that could go on hides in TLS while weir waits.
+/// Reads up to `limit` bytes. A small `limit` means that memory is short, and then the read goes on
+/// to the end of a record, so that rustls keeps no part of one. All that is read is decrypted at
+/// once, so nothing that could go on hides in TLS while weir waits.
 fn poll_decrypt<Data>(
     socket: &mut RecordSocket,
     tls: &mut ConnectionCommon<Data>,
@@ -108,16 +109,21 @@ fn poll_decrypt<Data>(
             }
             if unread.is_empty() {
                 let wanted = match socket.rest_of_record() {
+                    _ if reads_in_bulk && filled > 0 => return Poll::Ready(Ok(filled)),
                     None if filled > 0 => {
                         shrink_buffer(tls);
                         return Poll::Ready(Ok(filled));
                     }
-                    Some(rest) if filled > 0 || !reads_in_bulk => rest,
+                    Some(rest) if !reads_in_bulk => rest,
                     _ => limit,
                 };
                 unread = match poll_read_tcp(socket, ciphertext, wanted, cx) {
                     Poll::Ready(Ok(length @ 1..)) => 0..length,
                     _ if filled > 0 => return Poll::Ready(Ok(filled)),
+                    Poll::Pending if socket.rest_of_record().is_none() => {
+                        shrink_buffer(tls);
+                        return Poll::Pending;
+                    }
                     // Frames show whether an end with no close_notify cut anything.
                     end_or_wait => return end_or_wait,
                 };
