@@ -8,8 +8,8 @@ mod report;
 mod snapshot;
 pub(crate) mod status;
 pub(crate) mod usage;
+mod visitors;
 
-use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -24,8 +24,7 @@ use hyper::service::service_fn;
 use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
-use tokio::task::{JoinHandle, spawn_blocking};
+use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
 pub(crate) use page::Page;
@@ -34,11 +33,8 @@ pub(crate) use report::Report;
 
 use crate::address::HostMaybePort;
 use crate::session::Shared;
+use visitors::{Visitor, Visitors};
 
-/// Beyond this the oldest is dropped, so slow clients cannot keep a health probe out.
-const MOST_CONNECTIONS: usize = 16;
-/// Name look-ups need the blocking threads too.
-const MOST_PAGES_AT_ONCE: usize = 2;
 const CONNECTION_DEADLINE: Duration = Duration::from_secs(10);
 const LONGEST_REQUEST: usize = 16 * 1024;
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
@@ -59,31 +55,39 @@ pub(crate) struct Admin {
     pub started_at: SystemTime,
 }
 
+/// One connection, and the others with which it takes turns.
+#[derive(Clone, Copy)]
+struct Visit<'a> {
+    visitors: &'a Visitors,
+    visitor: &'a Visitor,
+}
+
 impl Admin {
-    pub async fn serve(self, listener: TcpListener) {
-        let (admin, pages) = (Arc::new(self), Arc::new(Semaphore::new(MOST_PAGES_AT_ONCE)));
-        let mut connections = VecDeque::<JoinHandle<()>>::new();
+    pub async fn serve(self, listener: TcpListener, most_connections: usize) {
+        let (admin, visitors) = (Arc::new(self), Arc::new(Visitors::new(most_connections)));
         loop {
             let Ok((socket, _peer)) = listener.accept().await else {
                 sleep(ACCEPT_RETRY).await;
                 continue;
             };
-            connections.retain(|connection| !connection.is_finished());
-            if connections.len() == MOST_CONNECTIONS
-                && let Some(oldest) = connections.pop_front()
-            {
-                oldest.abort();
-            }
-            connections.push_back(tokio::spawn(admin.clone().converse(socket, pages.clone())));
+            let visitor = visitors.admit().await;
+            let (admin, visitors) = (admin.clone(), visitors.clone());
+            tokio::spawn(async move {
+                tokio::select! {
+                    () = admin.converse(socket, Visit { visitors: &visitors, visitor: &visitor }) => {}
+                    () = visitor.dropped.notified() => {}
+                }
+                visitors.leave(&visitor);
+            });
         }
     }
 
-    async fn converse(self: Arc<Self>, socket: TcpStream, pages: Arc<Semaphore>) {
+    async fn converse(self: Arc<Self>, socket: TcpStream, visit: Visit<'_>) {
         let ends = socket.peer_addr().ok().zip(socket.local_addr().ok());
         let service = service_fn(|request| {
             let host = request.headers().get(HOST).map(|host| host.to_str().unwrap_or("?"));
             let is_local = ends.is_some_and(|(peer, own)| is_local(peer.ip(), own.ip(), host));
-            let answer = self.answer(request, is_local, &pages);
+            let answer = self.answer(request, is_local, visit);
             async { Ok::<_, Infallible>(answer.await) }
         });
         let connection = http1::Builder::new()
@@ -99,7 +103,7 @@ impl Admin {
         self: &Arc<Self>,
         request: Request<Incoming>,
         is_local: bool,
-        pages: &Arc<Semaphore>,
+        visit: Visit<'_>,
     ) -> Response<Full<Bytes>> {
         if !matches!(*request.method(), Method::GET | Method::HEAD) {
             let mut response = respond(StatusCode::METHOD_NOT_ALLOWED, TEXT, "use GET\n".into());
@@ -114,10 +118,10 @@ impl Admin {
                     respond(StatusCode::SERVICE_UNAVAILABLE, TEXT, format!("not ready: {why}\n"))
                 }
             },
-            "/metrics" => self.page(PROMETHEUS, Self::metrics, pages).await,
-            "/metrics/partitions" => self.page(PROMETHEUS, Self::partition_metrics, pages).await,
+            "/metrics" => self.page(PROMETHEUS, Self::metrics, visit).await,
+            "/metrics/partitions" => self.page(PROMETHEUS, Self::partition_metrics, visit).await,
             "/status" if is_local || self.remote_status => {
-                self.page(JSON, Self::status_json, pages).await
+                self.page(JSON, Self::status_json, visit).await
             }
             "/status" => {
                 let why = "/status is for loopback only: run weir with --admin-remote-status\n";
@@ -135,14 +139,20 @@ impl Admin {
         self: &Arc<Self>,
         content_type: &'static str,
         write: fn(&Self) -> String,
-        pages: &Arc<Semaphore>,
+        visit: Visit<'_>,
     ) -> Response<Full<Bytes>> {
-        let (admin, turn) = (self.clone(), pages.clone().acquire_owned().await);
+        let Some(turn) = visit.visitors.queue(visit.visitor).await else {
+            let why = "too many scrapes are waiting: try again\n";
+            return respond(StatusCode::SERVICE_UNAVAILABLE, TEXT, why.into());
+        };
+        let admin = self.clone();
         let written = spawn_blocking(move || {
             let _turn = turn;
             write(&admin)
         });
-        match written.await {
+        let written = written.await;
+        visit.visitor.begin_reading();
+        match written {
             Ok(page) => respond(StatusCode::OK, content_type, page),
             Err(error) => respond(StatusCode::INTERNAL_SERVER_ERROR, TEXT, format!("{error}\n")),
         }

@@ -5,6 +5,8 @@ use std::str::FromStr;
 use crate::address::{HostMaybePort, HostPort};
 
 const ID: &str = "{id}";
+/// Nothing can listen here, so clients take a broker with this port for one that is down.
+pub(super) const NO_PORT: u16 = 0;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Advertise {
@@ -35,16 +37,17 @@ impl Advertise {
         matches!(self, Self::Names { .. })
     }
 
-    /// `None` if the broker needs a port of its own, and has none.
-    pub fn address(&self, node: i32, own_port: Option<u16>) -> Option<HostPort> {
-        Some(match self {
+    /// A broker that needs a port of its own, and has none, is given [`NO_PORT`].
+    pub fn address(&self, node: i32, own_port: Option<u16>) -> HostPort {
+        match self {
             Self::Ports { host, shift } => {
-                HostPort { host: host.clone(), port: (i32::from(own_port?) + shift) as u16 }
+                let port = own_port.map_or(NO_PORT, |port| (i32::from(port) + shift) as u16);
+                HostPort { host: host.clone(), port }
             }
             Self::Names { pattern: HostPattern { before, after, .. }, port } => {
                 HostPort { host: format!("{before}{node}{after}"), port: *port }
             }
-        })
+        }
     }
 
     pub fn entrance(&self, port: u16, server_name: Option<&str>) -> Entrance {
@@ -98,7 +101,7 @@ mod tests {
     #[test]
     fn only_the_name_that_a_broker_is_given_leads_to_it() {
         let names = Advertise::Names { pattern: "B-{ID}.Example.com.".parse().unwrap(), port: 443 };
-        assert_eq!(names.address(1003, None).unwrap().to_string(), "b-1003.example.com:443");
+        assert_eq!(names.address(1003, None).to_string(), "b-1003.example.com:443");
         for name in ["b-1003.example.com", "B-1003.EXAMPLE.COM."] {
             assert_eq!(names.entrance(1, Some(name)), Entrance::Node(1003));
         }

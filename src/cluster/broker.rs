@@ -32,11 +32,13 @@ struct State {
     cluster_id: Option<Box<str>>,
     /// When and why the last try to reach it failed, if it did.
     failure: Option<(Instant, String)>,
+    /// Some try to reach it at this address has succeeded.
+    was_reached: bool,
 }
 
 impl State {
     fn at(address: HostPort) -> Self {
-        Self { address, listed: true, cluster_id: None, failure: None }
+        Self { address, listed: true, cluster_id: None, failure: None, was_reached: false }
     }
 }
 
@@ -104,7 +106,18 @@ impl Broker {
 
     /// Notes how a try to reach it went.
     pub fn record<T>(&self, outcome: &Result<T, impl fmt::Display>) {
-        let failure = outcome.as_ref().err().map(|why| (Instant::now(), why.to_string()));
-        lock(&self.state).failure = failure;
+        match outcome {
+            Ok(_) => self.note_reached(),
+            Err(why) => lock(&self.state).failure = Some((Instant::now(), why.to_string())),
+        }
+    }
+
+    pub fn note_reached(&self) {
+        let mut state = lock(&self.state);
+        (state.failure, state.was_reached) = (None, true);
+    }
+
+    pub fn was_reached(&self) -> bool {
+        lock(&self.state).was_reached
     }
 }

@@ -1,5 +1,6 @@
 //! Which cluster weir serves, and which addresses have shown that they belong to another.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use tracing::{info, warn};
@@ -37,7 +38,9 @@ impl Cluster {
                 self.forget_members_of(&served);
             }
         }
-        *id = Some(found.clone());
+        if id.replace(found.clone()).as_ref() != Some(&found) {
+            self.news.notify_one();
+        }
         let outcome = self.compare_with_pinned(found);
         self.is_confirmed.store(outcome.is_ok(), Relaxed);
         outcome
@@ -62,8 +65,23 @@ impl Cluster {
         Ok(())
     }
 
+    /// Where only clients can log in, their replies are all that shows a wrong cluster.
+    pub(super) fn wrong_id_shown_to_clients(&self) -> Option<ClusterError> {
+        let found = self.id().filter(|_| self.needs_client_login.load(Relaxed))?;
+        self.compare_with_pinned(found).err()
+    }
+
+    /// Where only clients can log in, a probe passes at any cluster, so what an address has shown
+    /// must count. If all have shown another cluster, only a client's next reply can clear one.
+    pub(super) fn leave_out_strangers(&self, candidates: &mut Vec<Arc<Broker>>) {
+        let may_be_member = |broker: &Arc<Broker>| self.check_membership(broker).is_ok();
+        if self.needs_client_login.load(Relaxed) && candidates.iter().any(may_be_member) {
+            candidates.retain(may_be_member);
+        }
+    }
+
     /// Fails if the last id that `broker` showed is another cluster's.
-    pub fn check_membership(&self, broker: &Broker) -> Result<(), ClusterError> {
+    fn check_membership(&self, broker: &Broker) -> Result<(), ClusterError> {
         let Some(found) = broker.cluster_id() else { return Ok(()) };
         match self.id() {
             Some(served) if !self.is_pinned() && served != found => {

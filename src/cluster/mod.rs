@@ -16,12 +16,14 @@ use std::task::Waker;
 use dashmap::DashMap;
 use slab::Slab;
 use tokio::sync::Notify;
-use tracing::info;
+use tracing::{info, warn};
 
 pub(crate) use advertise::{Advertise, Entrance, HostPattern};
 pub(crate) use broker::Broker;
 pub(crate) use ports::{PortMap, PortRange};
 pub(crate) use settings::ClusterSettings;
+
+use advertise::NO_PORT;
 
 use crate::address::HostPort;
 use crate::flow::{BudgetSize, Load};
@@ -76,6 +78,10 @@ pub(crate) struct Cluster {
     pub pressure: Arc<Notify>,
     /// The brokers want a login that only clients can give, so weir learns from their replies.
     pub needs_client_login: AtomicBool,
+    /// A live broker for which no port was left.
+    portless: Mutex<Option<i32>>,
+    /// Tells discovery of whatever may change the readiness.
+    pub news: Notify,
 }
 
 impl Cluster {
@@ -100,6 +106,8 @@ impl Cluster {
             produce_budget,
             pressure,
             needs_client_login: AtomicBool::new(false),
+            portless: Mutex::default(),
+            news: Notify::new(),
         }
     }
 
@@ -109,7 +117,20 @@ impl Cluster {
 
     /// Where clients are sent for a broker.
     pub fn advertised(&self, node: i32) -> Option<HostPort> {
-        self.advertise.address(node, self.port_of(node))
+        Some(self.advertise.address(node, self.port_of(node))).filter(|at| at.port != NO_PORT)
+    }
+
+    /// Gives `port` to no broker. Returns false if the user has asked for it.
+    pub fn do_without_port(&self, port: u16) -> bool {
+        lock(&self.ports).do_without(port)
+    }
+
+    /// Why weir cannot serve the whole cluster, although a broker answers.
+    pub fn trouble(&self) -> Option<ClusterError> {
+        let portless = *lock(&self.portless);
+        self.wrong_id_shown_to_clients().or_else(|| {
+            Some(ClusterError::OutOfPorts { node: portless?, range: lock(&self.ports).range() })
+        })
     }
 
     pub fn seeds(&self) -> &[Arc<Broker>] {
@@ -120,6 +141,13 @@ impl Cluster {
     pub fn brokers(&self) -> Vec<Arc<Broker>> {
         let mut brokers: Vec<_> = self.brokers.iter().map(|broker| broker.clone()).collect();
         brokers.sort_by_key(|broker| broker.id);
+        brokers
+    }
+
+    /// The brokers that the cluster names as live, in id order.
+    pub fn listed_brokers(&self) -> Vec<Arc<Broker>> {
+        let mut brokers = self.brokers();
+        brokers.retain(|broker| broker.is_listed());
         brokers
     }
 
@@ -141,8 +169,7 @@ impl Cluster {
 
     /// Where to look for a live broker, best first: seeds, then the rest, and failures last.
     pub fn bootstrap_candidates(&self) -> Vec<Arc<Broker>> {
-        let mut others = self.brokers();
-        others.retain(|broker| broker.is_listed());
+        let mut others = self.listed_brokers();
         let mut candidates = Vec::new();
         for seed in &self.seeds {
             // A seed that is known as a broker must share that broker's budget.
@@ -150,6 +177,7 @@ impl Cluster {
             candidates.push(known.map_or_else(|| seed.clone(), |index| others.remove(index)));
         }
         candidates.append(&mut others);
+        self.leave_out_strangers(&mut candidates);
         candidates.sort_by_cached_key(|broker| broker.failure().is_some());
         candidates
     }
@@ -164,7 +192,7 @@ impl Cluster {
     }
 
     /// Records where `nodes` are, and returns the address to give clients for each.
-    pub fn learn(&self, nodes: &[Node], listing: Listing) -> Result<Vec<HostPort>, ClusterError> {
+    pub fn learn(&self, nodes: &[Node], listing: Listing) -> Vec<HostPort> {
         let named: HashSet<i32> = nodes.iter().map(|node| node.id).collect();
         let mut ports = lock(&self.ports);
         if listing == Listing::Complete && !nodes.is_empty() {
@@ -185,12 +213,14 @@ impl Cluster {
         }
 
         let mut advertised = Vec::new();
-        let (mut homeless, mut has_news) = (None, false);
+        let (mut portless, mut has_news) = (None, false);
         for Node { id, address } in nodes {
-            let Some(at) = self.advertise.address(*id, ports.port_of(*id)) else {
-                homeless.get_or_insert(*id);
+            let at = self.advertise.address(*id, ports.port_of(*id));
+            if at.port == NO_PORT {
+                portless = portless.max(Some(*id));
+                advertised.push(at);
                 continue;
-            };
+            }
             let broker = self.brokers.entry(*id).or_insert_with(|| {
                 info!(broker = id, %address, advertised = %at, "found a broker");
                 has_news = true;
@@ -202,11 +232,20 @@ impl Cluster {
         }
         if has_news {
             lock(&self.watchers).iter().for_each(|(_, waker)| waker.wake_by_ref());
+            self.news.notify_one();
         }
-        match homeless {
-            Some(node) => Err(ClusterError::OutOfPorts { node, range: ports.range() }),
-            None => Ok(advertised),
+        let mut noted = lock(&self.portless);
+        // A partial listing can show that some broker has no port, but not that all have one.
+        let is_whole = listing == Listing::Complete && !nodes.is_empty();
+        if portless != *noted && (is_whole || noted.is_none()) {
+            *noted = portless;
+            self.news.notify_one();
+            if let Some(node) = portless {
+                let why = ClusterError::OutOfPorts { node, range: ports.range() };
+                warn!("clients cannot reach every broker, as {why}");
+            }
         }
+        advertised
     }
 }
 
@@ -233,11 +272,11 @@ mod tests {
     #[test]
     fn only_a_complete_listing_retires_a_broker() {
         let cluster = Cluster::for_tests("weir", 1);
-        cluster.learn(&nodes([1, 2]), Listing::Complete).unwrap();
-        cluster.learn(&nodes([1]), Listing::Partial).unwrap();
+        cluster.learn(&nodes([1, 2]), Listing::Complete);
+        cluster.learn(&nodes([1]), Listing::Partial);
         assert_eq!(cluster.broker_at(Entrance::Port(20002)).unwrap().id, Some(2));
 
-        cluster.learn(&nodes([1]), Listing::Complete).unwrap();
+        cluster.learn(&nodes([1]), Listing::Complete);
         assert!(cluster.broker_at(Entrance::Port(20002)).is_none());
     }
 
@@ -245,11 +284,25 @@ mod tests {
     fn brokers_that_come_and_go_never_use_up_the_ports() {
         let cluster = Cluster::for_tests("weir", 1);
         for first in (0..1000).step_by(60) {
-            cluster.learn(&nodes(first..first + 60), Listing::Complete).unwrap();
+            cluster.learn(&nodes(first..first + 60), Listing::Complete);
         }
         assert!(cluster.brokers().len() <= 100);
 
-        let error = cluster.learn(&nodes(0..101), Listing::Complete).unwrap_err();
-        assert!(error.to_string().contains("widen --broker-ports"), "{error}");
+        assert_eq!(cluster.trouble(), None);
+    }
+
+    #[test]
+    fn only_the_broker_that_finds_no_port_is_out_of_reach() {
+        let cluster = Cluster::for_tests("weir", 1);
+        let advertised = cluster.learn(&nodes(0..101), Listing::Complete);
+        let ports: Vec<_> = advertised.iter().map(|address| address.port).collect();
+        assert_eq!(ports, Vec::from_iter((20000..20100).chain([NO_PORT])));
+        assert!(advertised.iter().all(|address| address.host == "weir"));
+
+        cluster.learn(&nodes([1]), Listing::Partial);
+        let error = cluster.trouble().unwrap();
+        assert!(error.to_string().contains("broker 100: widen --broker-ports"), "{error}");
+        cluster.learn(&nodes(1..101), Listing::Complete);
+        assert_eq!(cluster.trouble(), None);
     }
 }

@@ -51,6 +51,9 @@ pub(crate) struct PortMap {
     ports: HashMap<i32, u16>,
     nodes: HashMap<u16, i32>,
     overridden: BTreeSet<u16>,
+    /// Ports of the range that another program has. `None` if the user chose the range, and so
+    /// wants all of it.
+    given_up: Option<BTreeSet<u16>>,
 }
 
 impl PortMap {
@@ -60,7 +63,19 @@ impl PortMap {
             ports: overrides.iter().copied().collect(),
             nodes: overrides.iter().map(|&(node, port)| (port, node)).collect(),
             overridden: overrides.iter().map(|&(_, port)| port).collect(),
+            given_up: None,
         }
+    }
+
+    /// Allows [`Self::do_without`].
+    pub fn with_optional_range(self) -> Self {
+        Self { given_up: Some(BTreeSet::new()), ..self }
+    }
+
+    /// Gives `port` to no broker. Returns false if the user has asked for it.
+    pub fn do_without(&mut self, port: u16) -> bool {
+        !self.overridden.contains(&port)
+            && self.given_up.as_mut().is_some_and(|given_up| given_up.insert(port))
     }
 
     /// For brokers that go by name. Nothing may be assigned from it.
@@ -100,7 +115,7 @@ impl PortMap {
                 return;
             };
             warn!(
-                "broker {node} collides with another on port {}, and gets {port}: \
+                "broker {node} finds its port {} taken, and gets {port}: \
                  add --broker-port {node}={port} so that restarts and other copies agree",
                 range.home(node)
             );
@@ -108,6 +123,9 @@ impl PortMap {
     }
 
     fn claim(&mut self, node: i32, port: u16, mut evict: impl FnMut(i32) -> bool) -> bool {
+        if self.given_up.as_ref().is_some_and(|given_up| given_up.contains(&port)) {
+            return false;
+        }
         if let Some(holder) = self.node_at(port) {
             if self.overridden.contains(&port) || !evict(holder) {
                 return false;

@@ -75,7 +75,7 @@ impl ClusterSettings {
             "the --listen port {} is also in --broker-ports or --broker-port: move one of them",
             listen.port()
         );
-        Ok(map)
+        Ok(if self.broker_ports.is_some() { map } else { map.with_optional_range() })
     }
 
     pub fn advertise(&self, listen: SocketAddr) -> Result<Advertise> {

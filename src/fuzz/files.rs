@@ -36,7 +36,7 @@ pub fn settings(input: &[u8]) {
         assert_ne!(admin, server.listen);
     }
     for port in ports.first().into_iter().chain(ports.last()) {
-        assert!(advertise.address(1, Some(*port)).is_some_and(|address| address.port > 0));
+        assert!(advertise.address(1, Some(*port)).port > 0);
     }
 }
 

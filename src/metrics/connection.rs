@@ -64,7 +64,6 @@ impl ConnectionMetrics {
         self.stake.set(stake as u64);
     }
 
-    #[expect(dead_code)]
     pub fn stake(&self) -> Stake {
         use Stake::{Nothing, Records, RequestsGivenUp, Retry};
         [Nothing, RequestsGivenUp, Retry, Records][self.stake.get() as usize]

@@ -1,6 +1,11 @@
 //! From an accepted socket to a client that is ready to send requests.
 
+use std::io;
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll, Waker};
+
 use anyhow::Result;
+use tokio::io::{AsyncBufRead, Interest, ReadBuf};
 use tokio::net::TcpStream;
 
 use super::secrets::Watcher;
@@ -30,4 +35,27 @@ impl Acceptor {
             None => Ok(Some(Stream::Plain(socket))),
         }
     }
+}
+
+/// Copies the first unread bytes of a client's requests, and leaves them to be read.
+pub(crate) fn poll_peek(
+    client: &mut Stream,
+    into: &mut [u8],
+    cx: &mut Context<'_>,
+) -> Poll<io::Result<usize>> {
+    match client {
+        Stream::Plain(tcp) => tcp.poll_peek(cx, &mut ReadBuf::new(into)),
+        Stream::Tls(tls) => Pin::new(&mut **tls).poll_fill_buf(cx).map_ok(|unread| {
+            let length = unread.len().min(into.len());
+            into[..length].copy_from_slice(&unread[..length]);
+            length
+        }),
+    }
+}
+
+/// Whether the peer has closed its end, even if bytes before that are unread.
+pub(crate) fn has_hung_up(stream: &Stream) -> bool {
+    let ready = pin!(stream.tcp().ready(Interest::READABLE));
+    let state = ready.poll(&mut Context::from_waker(Waker::noop()));
+    matches!(state, Poll::Ready(Ok(ready)) if ready.is_read_closed())
 }

@@ -13,7 +13,7 @@ pub(crate) mod tcp;
 pub(crate) mod tls;
 pub(crate) mod tunnel;
 
-pub(crate) use accept::Acceptor;
+pub(crate) use accept::{Acceptor, has_hung_up, poll_peek};
 pub(crate) use call::{CallError, call, call_past_strays};
 pub(crate) use dial::{DialError, DialSettings, Dialer, Dialled};
 pub(crate) use resolve::resolve;

@@ -1,35 +1,59 @@
 //! Names into addresses, through the system's resolver, which blocks.
 
+use std::collections::HashMap;
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::sync::{Arc, LazyLock, Mutex};
 
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, watch};
 use tokio::task::spawn_blocking;
 
 use crate::address::HostPort;
+use crate::metrics::lock;
 
 /// Half of the blocking threads, so that metrics and reloads go on while DNS is silent.
-static LOOK_UPS: Semaphore = Semaphore::const_new(8);
+static RESOLVER: LazyLock<Resolver> = LazyLock::new(|| Resolver::new(8));
+
+type Answer = Result<Vec<SocketAddr>, Arc<io::Error>>;
+
+struct Resolver {
+    turns: Semaphore,
+    /// Callers share the look-up under way, so a name that gets no answer holds only one turn.
+    under_way: Mutex<HashMap<HostPort, watch::Receiver<Option<Answer>>>>,
+}
 
 pub(crate) async fn resolve(address: &HostPort) -> io::Result<Vec<SocketAddr>> {
     if let Ok(ip) = address.host.parse() {
         return Ok(vec![SocketAddr::new(ip, address.port)]);
     }
     let name = (address.host.clone(), address.port);
-    in_turn(&LOOK_UPS, move || Ok(name.to_socket_addrs()?.collect())).await
+    RESOLVER.resolve(address, move || Ok(name.to_socket_addrs()?.collect())).await
 }
 
-/// A blocking job runs even if its caller has given up, so the queue for a turn is kept out here.
-async fn in_turn<T: Send + 'static>(
-    turns: &'static Semaphore,
-    job: impl FnOnce() -> io::Result<T> + Send + 'static,
-) -> io::Result<T> {
-    let turn = turns.acquire().await.map_err(io::Error::other)?;
-    let job = spawn_blocking(move || {
-        let _turn = turn;
-        job()
-    });
-    job.await?
+impl Resolver {
+    fn new(turns: usize) -> Self {
+        Self { turns: Semaphore::new(turns), under_way: Mutex::default() }
+    }
+
+    async fn resolve(
+        &'static self,
+        name: &HostPort,
+        look_up: impl FnOnce() -> io::Result<Vec<SocketAddr>> + Send + 'static,
+    ) -> io::Result<Vec<SocketAddr>> {
+        let begin = || {
+            let ((publish, answer), name) = (watch::channel(None), name.clone());
+            tokio::spawn(async move {
+                let _turn = self.turns.acquire().await;
+                let found = spawn_blocking(look_up).await.map_err(io::Error::other).flatten();
+                lock(&self.under_way).remove(&name);
+                publish.send_replace(Some(found.map_err(Arc::new)));
+            });
+            answer
+        };
+        let mut answer = lock(&self.under_way).entry(name.clone()).or_insert_with(begin).clone();
+        let answer = answer.wait_for(Option::is_some).await.map_err(io::Error::other)?.clone();
+        answer.unwrap_or(Ok(Vec::new())).map_err(|error| io::Error::new(error.kind(), error))
+    }
 }
 
 #[cfg(test)]
@@ -42,17 +66,23 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn look_ups_that_are_given_up_leave_no_queue() {
-        static ONE: Semaphore = Semaphore::const_new(1);
-        let (answer, silence) = mpsc::channel::<()>();
-        let silent = in_turn(&ONE, move || Ok(silence.recv()));
-        assert!(timeout(Duration::ZERO, silent).await.is_err());
+    async fn a_crowd_behind_a_silent_name_leaves_turns_for_other_names_and_no_queue() {
+        static TWO: LazyLock<Resolver> = LazyLock::new(|| Resolver::new(2));
+        let (silent, healthy) = ("silent:1".parse().unwrap(), "healthy:1".parse().unwrap());
+        let (answer, silence) = mpsc::channel();
+        let first = TWO.resolve(&silent, move || Ok(silence.recv().unwrap()));
+        assert!(timeout(Duration::ZERO, first).await.is_err());
 
         let (ran, runs) = mpsc::channel();
-        let queued = in_turn(&ONE, move || Ok(ran.send(())));
-        assert!(timeout(Duration::ZERO, queued).await.is_err());
-        drop(answer);
-        assert_eq!(in_turn(&ONE, || Ok(7)).await.unwrap(), 7);
-        assert!(runs.recv().is_err(), "the job that was given up has run");
+        for ran in vec![ran; 20] {
+            let next = TWO.resolve(&silent, move || Ok(ran.send(()).map(|()| vec![]).unwrap()));
+            assert!(timeout(Duration::ZERO, next).await.is_err());
+        }
+        let found: Vec<SocketAddr> = vec!["127.0.0.1:1".parse().unwrap()];
+        let told = found.clone();
+        assert_eq!(TWO.resolve(&healthy, || Ok(told)).await.unwrap(), found);
+        answer.send(found.clone()).unwrap();
+        assert_eq!(TWO.resolve(&silent, || Ok(vec![])).await.unwrap(), found);
+        assert!(runs.recv().is_err(), "a look-up that was given up has run");
     }
 }

@@ -160,13 +160,15 @@ impl Server {
             let cause = format!("broker {address} has no {api} that weir parses: upgrade weir");
             return Err((Stage::Versions, cause));
         }
-        match self.probe(broker, true).await.map(|probe| probe.trouble) {
-            Ok(None) => Ok(()),
-            Err(close) if close.reason == CloseReason::WrongCluster => {
-                Err((Stage::Cluster, format!("at {address}, {close}")))
+        let cluster = &self.shared.cluster;
+        let cause = match self.probe_asking(broker, true).await {
+            Ok(_) => cluster.trouble().map(|why| why.to_string()),
+            Err(close) if close.reason == CloseReason::WrongCluster && cluster.is_pinned() => {
+                Some(format!("at {address}, {close}"))
             }
-            Ok(Some(close)) | Err(close) => Err((Stage::Cluster, close.to_string())),
-        }
+            Err(close) => Some(close.to_string()),
+        };
+        cause.map_or(Ok(()), |cause| Err((Stage::Cluster, cause)))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::future::poll_fn;
 use std::net::SocketAddr;
+use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
 
@@ -10,7 +11,9 @@ use tokio::sync::OwnedSemaphorePermit;
 use tracing::{Instrument, debug_span};
 
 use super::Server;
-use crate::metrics::CloseReason;
+use super::opening::{follow_stake, left_without_a_byte};
+use super::slots::{Occupant, Phase};
+use crate::metrics::{CloseReason, Registration};
 use crate::net::tcp;
 use crate::relay::{Relay, close_gently};
 use crate::session::{Close, Session};
@@ -22,9 +25,13 @@ impl Server {
         socket: TcpStream,
         peer: SocketAddr,
         port: u16,
-        _slot: OwnedSemaphorePermit,
+        slot: OwnedSemaphorePermit,
     ) {
-        let mut open = match Box::pin(self.open(socket, peer, port)).await {
+        let waker = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
+        let seen = self.shared.metrics.register(peer, port, waker);
+        let seat = self.slots.seat(slot, Arc::clone(&seen));
+        let opened = seat.unless_dismissed(Box::pin(self.open(socket, seen, &seat))).await;
+        let mut open = match opened.flatten() {
             Ok(open) => open,
             Err(close) => return self.report_close(&close, peer, None),
         };
@@ -32,39 +39,48 @@ impl Server {
         let (id, broker) = (session.seen().id, session.broker().id);
         // At the debug level, so that an idle connection does not pay for it by default.
         let span = debug_span!("connection", id, %peer, broker);
-        let close = relay.run(session, &self.dialer).instrument(span.clone()).await;
+        let (Ok(close) | Err(close)) = seat
+            .unless_dismissed(pin!(relay.run(session, &self.dialer).instrument(span.clone())))
+            .await;
         span.in_scope(|| self.report_close(&close, peer, Some(session.seen())));
-        Box::pin(async move {
+        let closing = Box::pin(async move {
             let (relay, mut session) = *open;
             let (farewell, (client, broker)) = (session.farewell(&close), relay.into_sockets());
             drop(session);
             tokio::join!(close_gently(client, &[]), close_gently(broker, &farewell));
-        })
-        .await;
+        });
+        // A connection whose slot is needed does not linger.
+        let _ = seat.unless_dismissed(closing).await;
     }
 
     async fn open(
-        &self,
+        self: &Arc<Self>,
         socket: TcpStream,
-        peer: SocketAddr,
-        port: u16,
+        seen: Registration,
+        occupant: &Occupant,
     ) -> Result<Box<(Relay, Session)>, Close> {
-        let waker = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
-        let seen = self.shared.metrics.register(peer, port, waker);
         if self.listen.ip().is_unspecified() {
-            tcp::skip_pacing_on_loopback(&socket, peer.ip());
+            tcp::skip_pacing_on_loopback(&socket, seen.peer.ip());
+        }
+        if let Some(bytes) = self.socket_buffer {
+            tcp::cap_buffers(&socket, bytes);
         }
         let client = self.acceptor.accept(socket).await;
-        let client = client
+        let mut client = client
             .map_err(|error| {
                 Close::new(CloseReason::ClientHandshake, format!("the client {error}"))
             })?
-            .ok_or(Close::new(CloseReason::ClientClosed, "the client left without a byte"))?;
+            .ok_or_else(left_without_a_byte)?;
+        self.await_request(&mut client).await?;
 
-        let route = self.route(self.shared.cluster.entrance(port, client.server_name())).await?;
-        if let Some(bytes) = self.socket_buffer {
-            tcp::cap_buffers(client.tcp(), bytes);
-        }
+        let cluster = &self.shared.cluster;
+        let entrance = cluster.entrance(seen.port, client.server_name());
+        occupant.enter(Phase::Dialling, cluster.broker_at(entrance));
+        let route = tokio::select! {
+            route = self.route(entrance) => route?,
+            never = follow_stake(&mut client, &seen) => match never {},
+        };
+        occupant.enter(Phase::Relaying, Some(route.broker.clone()));
         let mut session =
             Session::new(self.shared.clone(), route.broker, seen, route.stands_in_for);
         if self.dialer.logs_in() {

@@ -9,11 +9,12 @@ use rustix::process::{Resource, getrlimit, setrlimit};
 use tokio::sync::Semaphore;
 use tracing::warn;
 
+use super::slots::MOST_WAITING;
 use crate::metrics::lock;
 
 const DEFAULT_MAX_CONNECTIONS: usize = 10_000;
-/// For the runtime, discovery and the admin port. An eighth of the rest is left for pipes.
-const RESERVED: usize = 32;
+/// For the runtime, files and discovery. An eighth of the rest is left for pipes and checkups.
+const RESERVED: usize = 16;
 
 /// Raises the limit as far as is allowed, and returns how many connections to take.
 pub(crate) fn max_connections(wanted: Option<NonZeroUsize>, listeners: usize) -> Result<usize> {
@@ -21,9 +22,10 @@ pub(crate) fn max_connections(wanted: Option<NonZeroUsize>, listeners: usize) ->
     limits.current = limits.maximum;
     // Where that is refused, the limit in force is read back all the same.
     let _ = setrlimit(Resource::Nofile, limits);
-    let limit = getrlimit(Resource::Nofile).current.map_or(usize::MAX, |limit| limit as usize);
+    let limit = limit_in_force();
 
-    let allowed = limit.saturating_sub(listeners + RESERVED) / 16 * 7;
+    let reserved = listeners + admin_connections() + MOST_WAITING + RESERVED;
+    let allowed = limit.saturating_sub(reserved) / 16 * 7;
     ensure!(
         allowed > 0,
         "a limit of {limit} open files leaves none for clients: \
@@ -35,7 +37,17 @@ pub(crate) fn max_connections(wanted: Option<NonZeroUsize>, listeners: usize) ->
     if wanted > allowed {
         warn!("{limit} open files allow {allowed} of --max-connections {wanted}: raise ulimit -n");
     }
-    Ok(wanted.min(Semaphore::MAX_PERMITS))
+    // Clients beyond that would leave the admin port no descriptor for /livez.
+    Ok(wanted.min(allowed).min(Semaphore::MAX_PERMITS))
+}
+
+/// How many connections the admin port may hold.
+pub(super) fn admin_connections() -> usize {
+    (limit_in_force() / 16).clamp(16, 256)
+}
+
+fn limit_in_force() -> usize {
+    getrlimit(Resource::Nofile).current.map_or(usize::MAX, |limit| limit as usize)
 }
 
 /// Lets weir accept and refuse a client when descriptors run out, rather than leave it waiting.

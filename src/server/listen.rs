@@ -7,10 +7,11 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use rustix::io::Errno;
 use tokio::net::TcpListener;
 use tokio::time::sleep;
+use tracing::warn;
 
 use super::Server;
 use crate::metrics::CloseReason;
@@ -22,30 +23,63 @@ const BACKLOG: u32 = 4096;
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 
 pub(super) fn bind(address: SocketAddr, flag: &str) -> Result<TcpListener> {
-    let listen = || {
-        let socket = tcp::socket_for(address)?;
-        socket.set_reuseaddr(true)?;
-        socket.bind(address)?;
-        socket.listen(BACKLOG)
-    };
-    listen().map_err(|error| match error.kind() {
+    listen(address).map_err(|error| explain(&error, address, flag))
+}
+
+fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = tcp::socket_for(address)?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+fn explain(error: &io::Error, address: SocketAddr, flag: &str) -> anyhow::Error {
+    match error.kind() {
         io::ErrorKind::AddrInUse => {
             anyhow!("{address} is already in use: stop what listens there, or change {flag}")
         }
         _ => anyhow!("cannot listen on {address}: {error}: change {flag}"),
-    })
+    }
 }
 
 impl Server {
+    /// Leaves out the ports in use that the user has not asked for by name.
+    pub(super) fn bind_broker_ports(&self) -> Result<Vec<(u16, TcpListener)>> {
+        let (mut listeners, mut in_use) = (Vec::new(), Vec::new());
+        for &port in &self.broker_ports {
+            let mut address = self.listen;
+            address.set_port(port);
+            match listen(address) {
+                Ok(listener) => listeners.push((port, listener)),
+                Err(error)
+                    if error.kind() == io::ErrorKind::AddrInUse
+                        && self.shared.cluster.do_without_port(port) =>
+                {
+                    in_use.push(port.to_string());
+                }
+                Err(error) => return Err(explain(&error, address, "--broker-ports")),
+            }
+        }
+        if !in_use.is_empty() {
+            ensure!(!listeners.is_empty(), "every broker port is in use: set --broker-ports");
+            warn!(
+                "weir does without the broker ports that are in use ({}): free them, or set \
+                 --broker-ports, so that restarts and other copies agree on each broker's port",
+                in_use.join(", ")
+            );
+        }
+        Ok(listeners)
+    }
+
     pub(super) async fn accept_clients(self: Arc<Self>, listener: TcpListener, port: u16) {
         loop {
             match listener.accept().await {
-                Ok((socket, peer)) => match self.slots.clone().try_acquire_owned() {
-                    Ok(slot) => {
+                Ok((socket, peer)) => match self.take_slot(port).await {
+                    Some(slot) => {
                         self.shared.metrics.accepted.add(1);
                         self.clients.spawn(self.clone().serve(socket, peer, port, slot));
                     }
-                    Err(_) => {
+                    None => {
                         let limit = self.max_connections;
                         self.refuse(peer, format!("{limit} are open: raise --max-connections"));
                     }

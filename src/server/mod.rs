@@ -1,15 +1,19 @@
 //! The running process: its listeners, its view of the cluster, and its connections' tasks.
 
 mod check;
+mod checkups;
 mod connection;
 mod descriptors;
 mod discovery;
 mod drain;
 mod listen;
+mod opening;
 mod pacing;
+mod probe;
 mod reload;
 mod report;
 mod route;
+mod slots;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -17,7 +21,6 @@ use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result};
 use tokio::runtime::Handle;
-use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio_util::task::TaskTracker;
 use tracing::info;
@@ -34,9 +37,11 @@ use crate::flow::Memory;
 use crate::net::secrets::Watcher;
 use crate::net::{Acceptor, Dialer};
 use crate::session::Shared;
+use checkups::Checkups;
 use descriptors::SpareDescriptor;
 use drain::StopSignals;
 use report::Reporter;
+use slots::Slots;
 
 #[derive(Debug)]
 pub(crate) struct Server {
@@ -51,8 +56,8 @@ pub(crate) struct Server {
     admin_listen: Option<SocketAddr>,
     remote_status: bool,
     max_connections: usize,
-    /// One for each further connection that is allowed.
-    slots: Arc<Semaphore>,
+    slots: Slots,
+    checkups: Checkups,
     spare_descriptor: SpareDescriptor,
     socket_buffer: Option<usize>,
     /// One task for each connection.
@@ -93,7 +98,8 @@ impl Server {
             admin_listen,
             remote_status: server.admin_remote_status,
             max_connections,
-            slots: Arc::new(Semaphore::new(max_connections)),
+            slots: Slots::new(max_connections),
+            checkups: Checkups::default(),
             spare_descriptor: SpareDescriptor::open(),
             socket_buffer: server.socket_buffer,
             clients: TaskTracker::new(),
@@ -106,14 +112,10 @@ impl Server {
         let mut signals = StopSignals::listen()?;
 
         let mut listeners = vec![(self.listen.port(), listen::bind(self.listen, "--listen")?)];
-        for &port in &self.broker_ports {
-            let mut address = self.listen;
-            address.set_port(port);
-            listeners.push((port, listen::bind(address, "--broker-ports")?));
-        }
+        listeners.extend(self.bind_broker_ports()?);
         if let Some(address) = self.admin_listen {
             let listener = listen::bind(address, "--admin-listen")?;
-            tokio::spawn(self.admin().serve(listener));
+            tokio::spawn(self.admin().serve(listener, descriptors::admin_connections()));
         }
         info!(
             version = env!("CARGO_PKG_VERSION"),
@@ -128,6 +130,7 @@ impl Server {
         for (port, listener) in listeners {
             accepting.spawn(server.clone().accept_clients(listener, port));
         }
+        accepting.spawn(server.clone().sweep());
         tokio::select! {
             never = server.discover() => match never {},
             never = server.pace_brokers() => match never {},

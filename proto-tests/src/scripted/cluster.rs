@@ -60,6 +60,11 @@ impl Cluster {
 
     pub fn remove(&mut self, id: i32) {
         self.stop(id);
+        self.unlist(id);
+    }
+
+    /// Takes a broker out of Metadata, and leaves it answering.
+    pub fn unlist(&self, id: i32) {
         self.shared.topology.lock().unwrap().brokers.remove(&id);
     }
 

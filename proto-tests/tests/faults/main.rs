@@ -13,6 +13,7 @@ mod load;
 mod route;
 mod secured;
 mod security;
+mod shared;
 mod soak;
 mod stage;
 mod tap;

@@ -108,16 +108,16 @@ fn the_ports_of_removed_brokers_are_used_again() {
 }
 
 #[test]
-fn running_out_of_ports_is_an_error_and_never_a_leak() {
+fn running_out_of_ports_is_a_warning_and_never_a_leak() {
     let mut stage = Stage::launch(Cluster::start([1, 2]), |weir| weir.broker_port_count(2));
     let (mut bystander, its_broker) = stage.link();
     let (mut client, broker) = stage.link();
     stage.cluster.add(3);
-    let request = ask_for_metadata(&mut client, &broker);
-    broker.answer(&request, &stage.cluster.metadata());
 
-    client.expect_closed();
-    stage.expect_close("no_broker_port", &["--broker-ports"]);
+    let told = stage.metadata_over(&mut client, &broker);
+    let port = |id| stage.weir.broker_addr(id).port();
+    assert_eq!(ports_in(&told), [(1, port(1)), (2, port(2)), (3, 0)]);
+    stage.weir.log().wait_for_line(&["WARN", "broker 3", "--broker-ports"]);
     round_trip(&mut bystander, &its_broker);
 }
 

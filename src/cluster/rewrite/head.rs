@@ -36,7 +36,7 @@ pub(crate) fn head(
     let replaces = reader.position();
     let read = arrived.get(..replaces).unwrap_or_default();
     let mut writer = Writer::frame(flexible);
-    found.replace(read, LENGTH_BYTES, &mut writer, cluster, listing)?;
+    found.replace(read, LENGTH_BYTES, &mut writer, cluster, listing);
     Ok(Edit { replaces, bytes: writer.into_frame(size - replaces) })
 }
 

@@ -73,14 +73,13 @@ impl Addresses {
         into: &mut Writer,
         cluster: &Cluster,
         listing: Listing,
-    ) -> Result<(), ClusterError> {
-        for (span, address) in self.spans.iter().zip(cluster.learn(&self.nodes, listing)?) {
+    ) {
+        for (span, address) in self.spans.iter().zip(cluster.learn(&self.nodes, listing)) {
             into.raw(bytes.get(start..span.start).unwrap_or_default());
             into.string(address.host.as_bytes()).i32(address.port.into());
             start = span.end;
         }
         into.raw(bytes.get(start..).unwrap_or_default());
-        Ok(())
     }
 }
 

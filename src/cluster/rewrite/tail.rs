@@ -35,7 +35,7 @@ pub(crate) fn tail(
         return Ok(None);
     }
     let mut rewritten = Writer::new(true);
-    found.replace(endpoints, 0, &mut rewritten, cluster, Listing::Partial)?;
+    found.replace(endpoints, 0, &mut rewritten, cluster, Listing::Partial);
     let rewritten = rewritten.into_bytes();
 
     if length == Length::Free {

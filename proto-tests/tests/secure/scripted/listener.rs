@@ -137,6 +137,20 @@ fn a_proxy_header_or_http_before_the_handshake_is_named() {
 }
 
 #[test]
+fn a_health_check_that_only_shakes_hands_costs_no_login() {
+    let (ca, broker) = (Authority::new("CA"), Broker::admitting_anyone());
+    let own = ca.issue(&["localhost"]);
+    let launch = listening(&broker, &own).flags("--upstream-sasl plain --upstream-username app");
+    let weir = launch.env("WEIR_UPSTREAM_PASSWORD", "secret").start();
+    let logins = broker.script().sasl_messages.len();
+    for _ in 0..10 {
+        Caller::tls(weir.addr(), "localhost", ca.client(None)).0.flush().unwrap();
+    }
+    weir.wait_for_metric("weir_connections_closed_total", &[("reason", "client_closed")], 10.0);
+    assert_eq!(broker.script().sasl_messages.len(), logins);
+}
+
+#[test]
 fn a_clients_mistake_is_named() {
     let (ca, broker) = (Authority::new("CA"), Broker::plaintext());
     let own = ca.issue(&["localhost"]);

@@ -1,0 +1,107 @@
+//! The admin port's connections. Scrapes wait their turn, and can never keep a health probe out.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+use tokio::time::sleep;
+
+use crate::metrics::lock;
+
+/// Name look-ups need the blocking threads too.
+const MOST_PAGES_AT_ONCE: usize = 2;
+/// A page stays in memory until its reader has taken it.
+const MOST_UNREAD_PAGES: usize = 16;
+/// How long a visitor has to send its request, or to read its page, before it may be dropped.
+const GRACE: Duration = Duration::from_millis(250);
+const LOOK_AGAIN: Duration = Duration::from_millis(10);
+
+pub(super) struct Visitors {
+    most: usize,
+    /// Oldest first.
+    present: Mutex<VecDeque<Arc<Visitor>>>,
+    writers: Arc<Semaphore>,
+}
+
+pub(super) struct Visitor {
+    /// What it does, and since when.
+    activity: Mutex<(Activity, Instant)>,
+    pub dropped: Notify,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Activity {
+    Asking,
+    Queueing,
+    Reading,
+}
+
+impl Visitors {
+    pub fn new(most: usize) -> Self {
+        let writers = Arc::new(Semaphore::new(MOST_PAGES_AT_ONCE));
+        Self { most, present: Mutex::default(), writers }
+    }
+
+    /// Waits for room, which a visitor that is slow to ask or to read must make.
+    pub async fn admit(&self) -> Arc<Visitor> {
+        self.make_room(self.most, |_| true).await;
+        let activity = Mutex::new((Activity::Asking, Instant::now()));
+        let visitor = Arc::new(Visitor { activity, dropped: Notify::new() });
+        lock(&self.present).push_back(visitor.clone());
+        visitor
+    }
+
+    pub fn leave(&self, visitor: &Arc<Visitor>) {
+        lock(&self.present).retain(|other| !Arc::ptr_eq(other, visitor));
+    }
+
+    /// Waits for a turn to write a page. `None` if the queue would crowd health probes out.
+    pub async fn queue(&self, visitor: &Visitor) -> Option<OwnedSemaphorePermit> {
+        {
+            let present = lock(&self.present);
+            let scrapes = present.iter().filter(|other| other.activity().0 != Activity::Asking);
+            if scrapes.count() >= self.most / 4 * 3 {
+                return None;
+            }
+            visitor.begin(Activity::Queueing);
+        }
+        let turn = self.writers.clone().acquire_owned().await.ok()?;
+        self.make_room(MOST_UNREAD_PAGES, |activity| activity == Activity::Reading).await;
+        Some(turn)
+    }
+
+    /// Returns once fewer than `most` visitors count.
+    async fn make_room(&self, most: usize, counts: impl Fn(Activity) -> bool) {
+        while !self.try_to_make_room(most, &counts) {
+            sleep(LOOK_AGAIN).await;
+        }
+    }
+
+    fn try_to_make_room(&self, most: usize, counts: impl Fn(Activity) -> bool) -> bool {
+        let mut present = lock(&self.present);
+        if present.iter().filter(|visitor| counts(visitor.activity().0)).count() < most {
+            return true;
+        }
+        let slowest = present.iter().position(|visitor| {
+            let (activity, since) = visitor.activity();
+            counts(activity) && activity != Activity::Queueing && since.elapsed() >= GRACE
+        });
+        let dropped = slowest.and_then(|index| present.remove(index));
+        dropped.inspect(|visitor| visitor.dropped.notify_one()).is_some()
+    }
+}
+
+impl Visitor {
+    pub fn begin_reading(&self) {
+        self.begin(Activity::Reading);
+    }
+
+    fn begin(&self, activity: Activity) {
+        *lock(&self.activity) = (activity, Instant::now());
+    }
+
+    fn activity(&self) -> (Activity, Instant) {
+        *lock(&self.activity)
+    }
+}
