@@ -1,8 +1,8 @@
 //! Payload reads and writes on a TCP socket, with or without TLS.
 
 use std::io::{self, IoSlice};
-use std::pin::{Pin, pin};
-use std::task::{Context, Poll, Waker, ready};
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -12,7 +12,7 @@ use tokio::time::timeout;
 
 use super::splice::KernelPipe;
 use super::{Socket, tls};
-use crate::net::Stream;
+use crate::net::{Stream, has_hung_up};
 
 /// How long a peer has to take its last bytes and close its end.
 const LINGER: Duration = Duration::from_secs(2);
@@ -97,10 +97,7 @@ impl Socket for Stream {
     }
 
     fn hang_up(&self) -> Option<bool> {
-        let ready = pin!(self.tcp().ready(Interest::READABLE));
-        let state = ready.poll(&mut Context::from_waker(Waker::noop()));
-        let has_hung_up = matches!(state, Poll::Ready(Ok(ready)) if ready.is_read_closed());
-        has_hung_up.then(|| !matches!(self.tcp().take_error(), Ok(None)))
+        has_hung_up(self).then(|| !matches!(self.tcp().take_error(), Ok(None)))
     }
 }
 
