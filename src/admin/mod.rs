@@ -63,15 +63,15 @@ struct Visit<'a> {
 }
 
 impl Admin {
-    pub async fn serve(self, listener: TcpListener, most_connections: usize) {
-        let (admin, visitors) = (Arc::new(self), Arc::new(Visitors::new(most_connections)));
+    pub async fn serve(self: Arc<Self>, listener: TcpListener, most_connections: usize) {
+        let visitors = Arc::new(Visitors::new(most_connections));
         loop {
             let Ok((socket, _peer)) = listener.accept().await else {
                 sleep(ACCEPT_RETRY).await;
                 continue;
             };
             let visitor = visitors.admit().await;
-            let (admin, visitors) = (admin.clone(), visitors.clone());
+            let (admin, visitors) = (self.clone(), visitors.clone());
             tokio::spawn(async move {
                 tokio::select! {
                     () = admin.converse(socket, Visit { visitors: &visitors, visitor: &visitor }) => {}

@@ -8,17 +8,10 @@ use tracing::{info, warn};
 
 use crate::metrics::lock;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Readiness {
-    brokers: Mutex<Result<(), String>>,
+    brokers: Mutex<Option<Result<(), String>>>,
     is_draining: AtomicBool,
-}
-
-impl Default for Readiness {
-    fn default() -> Self {
-        let brokers = Mutex::new(Err("no broker has answered yet".to_owned()));
-        Self { brokers, is_draining: AtomicBool::new(false) }
-    }
 }
 
 impl Readiness {
@@ -26,6 +19,11 @@ impl Readiness {
         if self.is_draining() {
             return Err("weir is shutting down".to_owned());
         }
+        self.verdict().unwrap_or_else(|| Err("no broker has answered yet".to_owned()))
+    }
+
+    /// On the brokers alone. `None` until the first try to reach them has ended.
+    pub fn verdict(&self) -> Option<Result<(), String>> {
         lock(&self.brokers).clone()
     }
 
@@ -41,10 +39,10 @@ impl Readiness {
     pub fn set(&self, state: Result<(), String>) {
         let mut current = lock(&self.brokers);
         match &state {
-            same if *same == *current => {}
+            same if Some(same) == current.as_ref() => {}
             Ok(()) => info!("weir is ready"),
             Err(why) => warn!("weir is not ready: {why}"),
         }
-        *current = state;
+        *current = Some(state);
     }
 }

@@ -14,7 +14,7 @@ use crate::session::Rules;
 use crate::wire::{Api, ErrorCode};
 
 impl Admin {
-    pub(super) fn status(&self) -> Status {
+    pub fn status(&self) -> Status {
         let (shared, now) = (&self.shared, Instant::now());
         let ((_, rules), usage) = (shared.rules(), Usage::read());
         let not_ready_reason = self.readiness.get().err();

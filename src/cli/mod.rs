@@ -1,6 +1,7 @@
 //! The command line.
 
 mod check;
+mod exec;
 mod log;
 mod run;
 mod show_config;
@@ -15,6 +16,7 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_pars
 use clap_complete::Shell;
 
 use crate::config;
+use exec::ExecFlags;
 use top::TopFlags;
 
 const ABOUT: &str = "\
@@ -29,6 +31,7 @@ Examples:
   weir check --upstream kafka-1:9092   Try every broker, and show which port each will get
   weir run --upstream kafka-1:9092     Serve clients on 127.0.0.1:19092
   weir run --upstream-properties FILE  The same, with the TLS and login of a client's file
+  weir exec --upstream HOST -- pytest  Run one command, with a weir of its own
   weir top                             See who is slow, and why";
 
 const RUN_EXAMPLES: &str = "\
@@ -65,6 +68,13 @@ pub fn main() -> ExitCode {
     let outcome = match matches.subcommand() {
         Some(("run", flags)) => run::run(flags),
         Some(("check", flags)) => check::run(flags, flags.get_flag("offline")),
+        Some(("exec", flags)) => {
+            match exec::run(&ExecFlags::from_arg_matches(flags).unwrap_or_else(|e| e.exit()), flags)
+            {
+                Ok(code) => return code,
+                Err(failure) => Err(failure),
+            }
+        }
         Some(("config", flags)) => show_config::run(flags),
         Some(("top", flags)) => {
             top::run(TopFlags::from_arg_matches(flags).unwrap_or_else(|e| e.exit()))
@@ -99,6 +109,9 @@ fn command() -> Command {
             with_settings("run")
                 .about("Run the proxy, then point bootstrap.servers at --listen")
                 .after_help(RUN_EXAMPLES),
+            ExecFlags::augment_args(with_settings("exec"))
+                .about("Run a command through a weir of its own, on free ports")
+                .after_help(exec::EXAMPLES),
             with_settings("check")
                 .about("Try the settings of `run` against every broker")
                 .arg(offline),

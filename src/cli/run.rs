@@ -28,10 +28,10 @@ pub(super) fn run(flags: &ArgMatches) -> Result<(), Failure> {
     })
 }
 
-pub(super) fn block_on(
+pub(super) fn block_on<T>(
     threads: Option<u16>,
-    command: impl Future<Output = Result<(), Failure>>,
-) -> Result<(), Failure> {
+    command: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
     let runtime = runtime(threads).context("cannot start threads").map_err(Failure::Other)?;
     let outcome = runtime.block_on(command);
     // A name look-up that hangs must not hold up the exit.

@@ -54,6 +54,8 @@ pub(crate) struct PortMap {
     /// Ports of the range that another program has. `None` if the user chose the range, and so
     /// wants all of it.
     given_up: Option<BTreeSet<u16>>,
+    /// Unless it is empty, only these ports of the range are weir's, and no node has a home.
+    only: Vec<u16>,
 }
 
 impl PortMap {
@@ -64,7 +66,12 @@ impl PortMap {
             nodes: overrides.iter().map(|&(node, port)| (port, node)).collect(),
             overridden: overrides.iter().map(|&(_, port)| port).collect(),
             given_up: None,
+            only: Vec::new(),
         }
+    }
+
+    pub fn with_only(self, ports: &[u16]) -> Self {
+        Self { only: ports.to_vec(), ..self }
     }
 
     /// Allows [`Self::do_without`].
@@ -89,7 +96,11 @@ impl PortMap {
 
     /// Every port that a broker may be given.
     pub fn all_ports(&self) -> BTreeSet<u16> {
-        (self.range.from..=self.range.to).chain(self.overridden.iter().copied()).collect()
+        let ports = match self.only.is_empty() {
+            true => (self.range.from..=self.range.to).collect(),
+            false => self.only.clone(),
+        };
+        ports.into_iter().chain(self.overridden.iter().copied()).collect()
     }
 
     pub fn port_of(&self, node: i32) -> Option<u16> {
@@ -104,6 +115,13 @@ impl PortMap {
     /// unless another needs it and `evict` agrees.
     pub fn assign(&mut self, nodes: impl Iterator<Item = i32>, mut evict: impl FnMut(i32) -> bool) {
         let mut homeless: BTreeSet<i32> = nodes.filter(|n| !self.ports.contains_key(n)).collect();
+        if !self.only.is_empty() {
+            let only = self.only.clone();
+            return homeless.retain(|&node| {
+                !only.iter().any(|&port| self.claim(node, port, |_| false))
+                    && !only.iter().any(|&port| self.claim(node, port, &mut evict))
+            });
+        }
         // Homes first, so that a collision never pushes a third node off its own port.
         homeless.retain(|&node| !self.claim(node, self.range.home(node), &mut evict));
         for node in homeless {

@@ -28,6 +28,10 @@ pub(crate) struct ClusterSettings {
     #[arg(long, value_name = "FROM-TO")]
     broker_ports: Option<PortRange>,
 
+    /// Ports that the system has chosen, which take the place of the range.
+    #[arg(skip)]
+    pub free_ports: Vec<u16>,
+
     /// Give one broker a port of your choice (repeatable)
     #[arg(long, value_name = "ID=PORT", value_delimiter = ',', value_parser = broker_port)]
     broker_port: Vec<(i32, u16)>,
@@ -57,7 +61,9 @@ impl ClusterSettings {
             let to = listen.port().checked_add(DEFAULT_BROKER_PORTS)?;
             Some(PortRange { from: listen.port() + 1, to })
         };
-        let range = self.broker_ports.or_else(after_listen);
+        let chosen = self.free_ports.iter().min().zip(self.free_ports.iter().max());
+        let chosen = chosen.map(|(&from, &to)| PortRange { from, to });
+        let range = chosen.or(self.broker_ports).or_else(after_listen);
         let range = range.context("too few ports follow --listen: set --broker-ports")?;
 
         let (mut ports, mut nodes) = (HashMap::new(), HashMap::new());
@@ -69,13 +75,22 @@ impl ClusterSettings {
                 bail!("--broker-port gives {port} to brokers {other} and {node}: change one");
             }
         }
-        let map = PortMap::new(range, &self.broker_port);
+        let map = PortMap::new(range, &self.broker_port).with_only(&self.free_ports);
         ensure!(
             !map.all_ports().contains(&listen.port()),
             "the --listen port {} is also in --broker-ports or --broker-port: move one of them",
             listen.port()
         );
         Ok(if self.broker_ports.is_some() { map } else { map.with_optional_range() })
+    }
+
+    /// What a client's `bootstrap.servers` should be.
+    pub fn bootstrap(&self, listen: SocketAddr) -> HostPort {
+        let (host, port) = match self.advertise.clone() {
+            Some(HostMaybePort { host, port }) => (host, port),
+            None => (listen.ip().to_string(), None),
+        };
+        HostPort { host, port: port.unwrap_or(listen.port()) }
     }
 
     pub fn advertise(&self, listen: SocketAddr) -> Result<Advertise> {

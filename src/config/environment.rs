@@ -10,9 +10,12 @@ use crate::net::secrets::Source;
 
 const PREFIX: &str = "WEIR_";
 
+/// No setting: it tells `weir top` and its like where a running weir's admin port is.
+pub(crate) const ADMIN_VARIABLE: &str = "WEIR_ADMIN";
+
 /// These have no flag, since any user of the machine can read a command line. Each stands in for
 /// the setting with the same name and `-file` at the end.
-pub(super) const SECRETS: [&str; 8] = [
+pub(crate) const SECRETS: [&str; 8] = [
     "WEIR_UPSTREAM_PASSWORD",
     "WEIR_UPSTREAM_OAUTH_TOKEN",
     "WEIR_UPSTREAM_OAUTH_CLIENT_SECRET",
@@ -32,7 +35,7 @@ pub(super) fn offer(variables: &Variables, layers: &mut Layers) -> Result<()> {
         if definition(&name).is_some() {
             let origin = Origin::Variable(variable.to_owned());
             layers.offer(&name, origin, Ok(Value::word(value.trim())))?;
-        } else if !SECRETS.contains(&variable) {
+        } else if !SECRETS.contains(&variable) && variable != ADMIN_VARIABLE {
             let hint =
                 nearest_name(&name).map(|name| format!(": did you mean {}?", variable_of(&name)));
             layers

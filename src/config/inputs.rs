@@ -77,6 +77,11 @@ impl Loaded {
         &self.layers.warnings
     }
 
+    /// Whether any layer gives this setting, so that it is not left to its default.
+    pub fn is_set(&self, name: &str) -> bool {
+        self.layers.has(name)
+    }
+
     /// Whether the config file decides any setting.
     pub fn uses_config_file(&self) -> bool {
         self.layers.given.values().any(|given| matches!(given.origin, Origin::ConfigFile(_)))

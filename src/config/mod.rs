@@ -23,6 +23,7 @@ use clap::{Arg, ArgAction, Args, Command};
 
 pub(crate) use effective::{Effective, Shown};
 use environment::Variables;
+pub(crate) use environment::{ADMIN_VARIABLE, SECRETS as SECRET_VARIABLES};
 pub(crate) use inputs::{Inputs, Loaded};
 pub(crate) use log::{LogFormat, LogSettings};
 use security::SecuritySettings;

@@ -56,6 +56,10 @@ enum AdminListen {
 }
 
 impl ServerSettings {
+    pub fn set_admin_listen(&mut self, address: SocketAddr) {
+        self.admin_listen = Some(AdminListen::At(address));
+    }
+
     pub fn admin_listen(&self, broker_ports: &[u16]) -> Result<Option<SocketAddr>> {
         let address = match self.admin_listen {
             Some(AdminListen::Off) => return Ok(None),

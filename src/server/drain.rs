@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::mpsc::Receiver;
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
@@ -14,31 +15,38 @@ use crate::config::DrainSettings;
 /// For the requests in flight at the end. With the default grace, it fits Kubernetes' 30 s.
 const LAST_REPLIES: Duration = Duration::from_secs(4);
 /// A client may close its bootstrap connection just before it opens one to a broker.
-const BETWEEN_CONNECTIONS: Duration = Duration::from_millis(300);
+pub(super) const BETWEEN_CONNECTIONS: Duration = Duration::from_millis(300);
 
-pub(super) struct StopSignals {
-    interrupt: Signal,
-    terminate: Signal,
+pub(super) enum StopSignals {
+    System {
+        interrupt: Signal,
+        terminate: Signal,
+    },
+    /// By the command that the server is embedded in.
+    Asked(Receiver<Urgency>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Urgency {
+pub(crate) enum Urgency {
     WaitForClients,
     Now,
 }
 
 impl StopSignals {
     pub fn listen() -> Result<Self> {
-        Ok(Self {
+        Ok(Self::System {
             interrupt: signal(SignalKind::interrupt()).context("cannot handle SIGINT")?,
             terminate: signal(SignalKind::terminate()).context("cannot handle SIGTERM")?,
         })
     }
 
     async fn next(&mut self) -> Urgency {
-        tokio::select! {
-            _ = self.interrupt.recv() => Urgency::Now,
-            _ = self.terminate.recv() => Urgency::WaitForClients,
+        match self {
+            Self::System { interrupt, terminate } => tokio::select! {
+                _ = interrupt.recv() => Urgency::Now,
+                _ = terminate.recv() => Urgency::WaitForClients,
+            },
+            Self::Asked(asked) => asked.recv().await.unwrap_or(Urgency::Now),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Binds ports and accepts clients.
 
+use std::collections::HashMap;
 use std::future::poll_fn;
 use std::io;
 use std::net::SocketAddr;
@@ -7,7 +8,7 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use rustix::io::Errno;
 use tokio::net::TcpListener;
 use tokio::time::sleep;
@@ -22,8 +23,26 @@ const BACKLOG: u32 = 4096;
 /// When not even a refusal works, asking again at once would spin.
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 
-pub(super) fn bind(address: SocketAddr, flag: &str) -> Result<TcpListener> {
-    listen(address).map_err(|error| explain(&error, address, flag))
+/// Ports that were bound before the settings could name them.
+#[derive(Debug, Default)]
+pub(crate) struct Reserved(HashMap<SocketAddr, TcpListener>);
+
+impl Reserved {
+    /// Returns the address as bound, in which the system has replaced a port of 0.
+    pub fn add(&mut self, address: SocketAddr) -> Result<SocketAddr> {
+        let bound = listen(address).and_then(|listener| Ok((listener.local_addr()?, listener)));
+        let (address, listener) = bound.context("cannot listen on a free port")?;
+        self.0.insert(address, listener);
+        Ok(address)
+    }
+
+    pub(super) fn bind(&mut self, address: SocketAddr, flag: &str) -> Result<TcpListener> {
+        self.take_or_listen(address).map_err(|error| explain(&error, address, flag))
+    }
+
+    fn take_or_listen(&mut self, address: SocketAddr) -> io::Result<TcpListener> {
+        self.0.remove(&address).map_or_else(|| listen(address), Ok)
+    }
 }
 
 fn listen(address: SocketAddr) -> io::Result<TcpListener> {
@@ -44,12 +63,15 @@ fn explain(error: &io::Error, address: SocketAddr, flag: &str) -> anyhow::Error 
 
 impl Server {
     /// Leaves out the ports in use that the user has not asked for by name.
-    pub(super) fn bind_broker_ports(&self) -> Result<Vec<(u16, TcpListener)>> {
+    pub(super) fn bind_broker_ports(
+        &self,
+        reserved: &mut Reserved,
+    ) -> Result<Vec<(u16, TcpListener)>> {
         let (mut listeners, mut in_use) = (Vec::new(), Vec::new());
         for &port in &self.broker_ports {
             let mut address = self.listen;
             address.set_port(port);
-            match listen(address) {
+            match reserved.take_or_listen(address) {
                 Ok(listener) => listeners.push((port, listener)),
                 Err(error)
                     if error.kind() == io::ErrorKind::AddrInUse

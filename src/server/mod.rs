@@ -6,6 +6,7 @@ mod connection;
 mod descriptors;
 mod discovery;
 mod drain;
+mod embedded;
 mod listen;
 mod opening;
 mod pacing;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result};
+use tokio::net::TcpListener;
 use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 use tokio_util::task::TaskTracker;
@@ -27,6 +29,9 @@ use tracing::info;
 
 pub(crate) use check::{BrokerCheck, ClusterCheck, Stage, Verdict};
 pub(crate) use descriptors::max_connections;
+pub(crate) use drain::Urgency;
+pub(crate) use embedded::Control;
+pub(crate) use listen::Reserved;
 pub(crate) use reload::Reloader;
 
 use crate::admin::{Admin, Readiness};
@@ -109,13 +114,23 @@ impl Server {
 
     /// Serves until a signal says to stop.
     pub async fn run(self, reloader: Reloader) -> Result<()> {
-        let mut signals = StopSignals::listen()?;
+        let signals = StopSignals::listen()?;
+        let listeners = self.open_ports(Reserved::default(), &self.admin())?;
+        self.serve_until_stopped(listeners, reloader, signals).await;
+        Ok(())
+    }
 
-        let mut listeners = vec![(self.listen.port(), listen::bind(self.listen, "--listen")?)];
-        listeners.extend(self.bind_broker_ports()?);
+    /// Returns the clients' listeners with their ports. The admin port is served from here on.
+    fn open_ports(
+        &self,
+        mut reserved: Reserved,
+        admin: &Arc<Admin>,
+    ) -> Result<Vec<(u16, TcpListener)>> {
+        let mut listeners = vec![(self.listen.port(), reserved.bind(self.listen, "--listen")?)];
+        listeners.extend(self.bind_broker_ports(&mut reserved)?);
         if let Some(address) = self.admin_listen {
-            let listener = listen::bind(address, "--admin-listen")?;
-            tokio::spawn(self.admin().serve(listener, descriptors::admin_connections()));
+            let listener = reserved.bind(address, "--admin-listen")?;
+            tokio::spawn(admin.clone().serve(listener, descriptors::admin_connections()));
         }
         info!(
             version = env!("CARGO_PKG_VERSION"),
@@ -124,7 +139,15 @@ impl Server {
             max_connections = self.max_connections,
             "weir is listening"
         );
+        Ok(listeners)
+    }
 
+    async fn serve_until_stopped(
+        self,
+        listeners: Vec<(u16, TcpListener)>,
+        reloader: Reloader,
+        mut signals: StopSignals,
+    ) {
         let server = Arc::new(self);
         let mut accepting = JoinSet::new();
         for (port, listener) in listeners {
@@ -140,11 +163,10 @@ impl Server {
         accepting.shutdown().await;
         server.finish_requests(&mut signals).await;
         info!("weir has stopped");
-        Ok(())
     }
 
-    fn admin(&self) -> Admin {
-        Admin {
+    fn admin(&self) -> Arc<Admin> {
+        Arc::new(Admin {
             shared: self.shared.clone(),
             readiness: self.readiness.clone(),
             reports: self.filters.reports(),
@@ -153,6 +175,6 @@ impl Server {
             max_connections: self.max_connections,
             started: Instant::now(),
             started_at: SystemTime::now(),
-        }
+        })
     }
 }

@@ -19,7 +19,7 @@ use crate::session::{Rules, Shared};
 pub(crate) struct Reloader {
     inputs: Arc<Inputs>,
     set_log_level: Box<dyn Fn(LevelFilter)>,
-    hang_up: Signal,
+    hang_up: Option<Signal>,
     /// `None` if there is no config file to read again.
     changes: Option<watch::Receiver<()>>,
     at_start: Loaded,
@@ -39,19 +39,28 @@ impl Reloader {
         loaded: Loaded,
         set_log_level: Box<dyn Fn(LevelFilter)>,
     ) -> Result<Self> {
-        let hang_up = signal(SignalKind::hangup()).context("cannot handle SIGHUP")?;
+        let hang_up = Some(signal(SignalKind::hangup()).context("cannot handle SIGHUP")?);
+        Ok(Self { hang_up, ..Self::without_signal(inputs, loaded, set_log_level)? })
+    }
+
+    /// Follows the config file alone, and leaves SIGHUP to the caller.
+    pub fn without_signal(
+        inputs: Inputs,
+        loaded: Loaded,
+        set_log_level: Box<dyn Fn(LevelFilter)>,
+    ) -> Result<Self> {
         let mut watcher = Watcher::default();
         // A pipe, as in `--config <(...)`, can be read only once.
         let path = loaded.settings.config.as_ref().filter(|path| path.is_file());
         let changes = path.map(|path| watcher.changes(path));
         watcher.start().context("cannot watch the config file")?;
         let (inputs, at_start) = (Arc::new(inputs), loaded.clone());
-        Ok(Self { inputs, set_log_level, hang_up, changes, at_start, latest: loaded })
+        Ok(Self { inputs, set_log_level, hang_up: None, changes, at_start, latest: loaded })
     }
 
     pub(super) async fn follow(mut self, shared: &Shared, filters: &Filters) -> Infallible {
         let Some(mut changes) = self.changes.take() else {
-            while self.hang_up.recv().await.is_some() {
+            while self.hung_up().await.is_some() {
                 warn!("SIGHUP has nothing to reload: start weir with --config FILE");
             }
             return pending().await;
@@ -61,7 +70,7 @@ impl Reloader {
         let mut last_read = Ok(self.at_start.clone());
         loop {
             let was_asked = tokio::select! {
-                Some(()) = self.hang_up.recv() => true,
+                Some(()) = self.hung_up() => true,
                 Ok(()) = changes.changed() => false,
                 else => pending().await,
             };
@@ -78,6 +87,10 @@ impl Reloader {
                 warn!("the settings were not reloaded, and the old ones stay: {error:#}");
             }
         }
+    }
+
+    async fn hung_up(&mut self) -> Option<()> {
+        self.hang_up.as_mut()?.recv().await
     }
 
     async fn load(&self) -> Result<Loaded> {

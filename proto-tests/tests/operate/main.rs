@@ -6,6 +6,7 @@ mod terminal;
 mod blame;
 mod commands;
 mod drain;
+mod exec;
 mod incidents;
 mod limits;
 mod monitoring;

@@ -8,11 +8,11 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use clap::Command;
 
 use crate::address::{HostMaybePort, HostPort, parse_port};
-use crate::config::{self, Inputs};
+use crate::config::{self, ADMIN_VARIABLE, Inputs};
 
 /// `HOST:PORT`, a URL, or a port alone for loopback.
 pub(super) fn address(text: &str) -> Result<HostPort, String> {
@@ -26,6 +26,9 @@ pub(super) fn address(text: &str) -> Result<HostPort, String> {
 }
 
 pub(super) fn own_weir() -> Result<HostPort> {
+    if let Some(text) = std::env::var(ADMIN_VARIABLE).ok().filter(|text| !text.trim().is_empty()) {
+        return address(&text).map_err(|why| anyhow!("{ADMIN_VARIABLE} is wrong: {why}"));
+    }
     let command_line = std::fs::read("/proc/1/cmdline").unwrap_or_default();
     admin_of(&command_line).context("cannot find weir's admin port: try `weir top HOST:PORT`")
 }
