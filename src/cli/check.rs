@@ -8,7 +8,7 @@ use clap::ArgMatches;
 use tracing::level_filters::LevelFilter;
 use tracing::warn;
 
-use super::text::{Line, Tone, table, word};
+use super::text::{Line, Tone, fill, lay_out, word};
 use super::{Failure, log, print, run};
 use crate::config::{Inputs, LogSettings};
 use crate::net::tls::timestamp;
@@ -62,7 +62,7 @@ fn report(check: &ClusterCheck) -> String {
     }));
 
     let mut lines = vec![Line::default()];
-    lines.extend(table(&columns, &check.brokers, usize::MAX));
+    lines.extend(lay_out(fill(&columns, &check.brokers)));
     lines.push(Line::default());
     let notes = [
         check.cluster_id.as_ref().map(|id| format!("The cluster id is {id}.")),

@@ -48,6 +48,18 @@ impl Tone {
 }
 
 impl Span {
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn tone(&self) -> Tone {
+        self.tone
+    }
+
+    pub fn width(&self) -> usize {
+        self.text.width()
+    }
+
     /// Ends in an ellipsis if it had to be cut.
     pub fn cut_to(mut self, width: usize) -> Self {
         if self.text.width() > width {
@@ -63,6 +75,10 @@ impl Span {
 }
 
 impl Line {
+    pub fn width(&self) -> usize {
+        self.0.iter().map(Span::width).sum()
+    }
+
     pub fn render(self, mut width: usize, has_colour: bool) -> String {
         let mut out = String::new();
         for span in self.0 {
@@ -103,26 +119,31 @@ pub(super) fn figure<'a, R>(
     Column { is_figure: true, ..word(title, spare, cell) }
 }
 
-/// The heading and then a line for each row.
-pub(super) fn table<Row>(columns: &[Column<'_, Row>], rows: &[Row], width: usize) -> Vec<Line> {
-    let mut filled: Vec<_> = columns
-        .iter()
-        .map(|column| {
-            let title = Tone::Heading.of(column.title);
-            let cells: Vec<_> = [title].into_iter().chain(rows.iter().map(&column.cell)).collect();
-            let widest = cells.iter().map(|cell| cell.text.width()).max().unwrap_or(0);
-            (column, widest, cells)
-        })
-        .collect();
-    while filled.iter().map(|(_, widest, _)| widest + GAP.len()).sum::<usize>() - GAP.len() > width
-        && let Some(index) = (0..filled.len()).max_by_key(|&index| filled[index].0.spare)
-        && filled[index].0.spare > 0
-    {
-        filled.remove(index);
-    }
+/// A column with its cells.
+pub(super) struct Filled {
+    pub title: &'static str,
+    pub is_figure: bool,
+    pub spare: u8,
+    pub cells: Vec<Span>,
+}
 
-    let mut lines = vec![Line::default(); rows.len() + 1];
-    for (column, widest, cells) in filled {
+pub(super) fn fill<Row>(columns: &[Column<'_, Row>], rows: &[Row]) -> Vec<Filled> {
+    let filled = columns.iter().map(|&Column { title, is_figure, spare, ref cell }| Filled {
+        title,
+        is_figure,
+        spare,
+        cells: rows.iter().map(cell).collect(),
+    });
+    filled.collect()
+}
+
+/// The heading and then a line for each row.
+pub(super) fn lay_out(columns: Vec<Filled>) -> Vec<Line> {
+    let rows = columns.first().map_or(0, |column| column.cells.len());
+    let mut lines = vec![Line::default(); rows + 1];
+    for column in columns {
+        let cells = [vec![Tone::Heading.of(column.title)], column.cells].concat();
+        let widest = cells.iter().map(Span::width).max().unwrap_or(0);
         for (line, cell) in lines.iter_mut().zip(cells) {
             if !line.0.is_empty() {
                 line.0.push(Tone::Plain.of(GAP));
@@ -150,18 +171,9 @@ mod tests {
     }
 
     #[test]
-    fn a_narrow_table_drops_its_spare_columns() {
-        let column = |title, is_figure, spare| Column {
-            title,
-            is_figure,
-            spare,
-            cell: Box::new(|row: &&str| Tone::Plain.of(row)),
-        };
-        let columns =
-            [column("NAME", false, 0), column("SPARE", false, 1), column("SIZE", true, 0)];
-        let lines =
-            |width| table(&columns, &["注"], width).into_iter().map(|l| l.render(99, false));
-        assert!(lines(17).eq(["NAME  SPARE  SIZE", "注    注       注"]));
-        assert!(lines(16).eq(["NAME  SIZE", "注      注"]));
+    fn words_stand_left_and_figures_right() {
+        let cell = |row: &&str| Tone::Plain.of(row);
+        let lines = lay_out(fill(&[word("NAME", 0, cell), figure("SIZE", 0, cell)], &["注"]));
+        assert!(lines.into_iter().map(|l| l.render(99, false)).eq(["NAME  SIZE", "注      注"]));
     }
 }

@@ -142,6 +142,38 @@ fn on_a_terminal_top_is_live_sorts_resizes_and_cleans_up() {
     terminal.wait_for("a narrower table", |screen| {
         !screen.contains("TREND") && has_line(screen, &["a-stuck-one", "requests_in_flight"])
     });
+    terminal.tell(&["send-keys", "/", "S", "T", "U", "C", "K", "Enter"]);
+    terminal.wait_for("the filtered rows", |screen| {
+        screen.contains("a-stuck-one") && !screen.contains("bystander")
+    });
+    terminal.tell(&["send-keys", "4"]);
+    terminal.wait_for("the brokers, filtered", |screen| screen.contains("Nothing matches"));
+    terminal.tell(&["send-keys", "Escape"]);
+    terminal.wait_for("all brokers", |screen| has_line(screen, &["127.0.0.1", " up "]));
     terminal.tell(&["send-keys", "q"]);
     terminal.wait_for("the shell's own screen", |screen| screen.trim() == "exit 0 sane");
+}
+
+#[test]
+fn a_terminal_that_gives_no_size_is_drawn_on() {
+    let stage = Stage::new("");
+    let _traffic = bystander(&stage);
+    let top = format!("{} top {} --interval 200ms", binary().display(), stage.weir.admin_addr());
+    let terminal = Terminal::open(80, 24, &format!("stty rows 0 cols 0; {top} --view connection"));
+    terminal.wait_for("the table and the keys", |screen| {
+        has_line(screen, &["bystander", "/s"]) && screen.contains("q quit")
+    });
+}
+
+#[test]
+fn a_pipe_gets_the_view_and_the_rows_that_it_asks_for() {
+    let stage = Stage::new("");
+    let _links = [stage.link("twice"), stage.link_to(2, "twice"), stage.link("other")];
+    let rows = |flags| -> Vec<String> {
+        let table = stage.top(flags);
+        table.rsplit("\n\n").next().unwrap().lines().skip(1).map(str::to_owned).collect()
+    };
+    assert_eq!(rows("--filter TWICE").len(), 2);
+    let grouped = rows("--view clients --filter twice");
+    assert!(grouped.len() == 1 && has_line(&grouped[0], &["twice", " 2 "]), "{grouped:?}");
 }

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use super::errors;
+use super::tracked::Tracked;
 use crate::admin::status::{Broker, Connection, ErrorCount, HeldBack, Status};
+use crate::admin::usage::{Client, Group, Topic};
 use crate::metrics::Pause;
 
 /// Periods that a sparkline remembers.
@@ -14,10 +16,13 @@ pub(super) type History = VecDeque<f64>;
 /// Rates are by the second.
 #[derive(Debug, Default)]
 pub(super) struct Activity {
-    /// Its connections and brokers have moved to the fields below.
+    /// Its connections, brokers, clients, topics and groups have moved to the fields below.
     pub status: Status,
     pub connections: Vec<ConnectionActivity>,
     pub brokers: Vec<BrokerActivity>,
+    pub clients: Vec<Tracked<Client>>,
+    pub topics: Vec<Tracked<Topic>>,
+    pub groups: Vec<Tracked<Group>>,
     /// New in this period, each with its client.
     pub errors: Vec<(String, ErrorCount)>,
     pub to_brokers: History,
@@ -51,23 +56,26 @@ pub(super) struct BrokerActivity {
     pub errors: BTreeMap<String, u64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub(super) enum Order {
-    Bytes,
-    Requests,
-    InFlight,
-    Paused,
-    Lag,
-    Client,
-}
-
 impl Activity {
     pub fn new(mut status: Status) -> Self {
         let connections = status.connections.drain(..);
         let connections = connections.map(|now| ConnectionActivity { now, ..Default::default() });
         let brokers = status.brokers.drain(..);
         let brokers = brokers.map(|now| BrokerActivity { now, ..Default::default() }).collect();
-        Self { connections: connections.collect(), brokers, status, ..Self::default() }
+        Self {
+            connections: connections.collect(),
+            brokers,
+            clients: status.clients.drain(..).map(Tracked::first).collect(),
+            topics: status.topics.drain(..).map(Tracked::first).collect(),
+            groups: status.groups.drain(..).map(Tracked::first).collect(),
+            status,
+            ..Self::default()
+        }
+    }
+
+    /// Whether a whole period has passed, so that there are rates.
+    pub fn is_measured(&self) -> bool {
+        !self.to_brokers.is_empty()
     }
 
     pub fn advance(&mut self, mut status: Status) {
@@ -95,6 +103,9 @@ impl Activity {
         for now in status.brokers.drain(..) {
             self.brokers.push(earlier.remove(&key(&now)).unwrap_or_default().followed_by(now));
         }
+        Tracked::advance(&mut self.clients, status.clients.drain(..), seconds);
+        Tracked::advance(&mut self.topics, status.topics.drain(..), seconds);
+        Tracked::advance(&mut self.groups, status.groups.drain(..), seconds);
         self.status = status;
         self.errors = errors::new_since(&earlier_errors, errors::totals(self));
     }
@@ -104,24 +115,6 @@ impl Activity {
             Some(id) => now.broker == Some(id),
             None => now.seed.as_ref() == Some(&broker.address),
         })
-    }
-
-    pub fn sorted(&self, order: Order) -> Vec<&ConnectionActivity> {
-        let weight = |connection: &ConnectionActivity| match order {
-            Order::Bytes => connection.to_broker + connection.to_client,
-            Order::Requests => connection.requests,
-            Order::InFlight => connection.now.in_flight_requests as f64,
-            Order::Paused => connection.paused,
-            Order::Lag => connection.now.lag.map_or(-1.0, |lag| lag as f64),
-            Order::Client => 0.0,
-        };
-        let mut sorted: Vec<_> = self.connections.iter().collect();
-        sorted.sort_by(|a, b| {
-            let by_name = || (a.client(), a.now.broker).cmp(&(b.client(), b.now.broker));
-            // One that is stuck moves nothing, and must not sink among the idle.
-            weight(b).total_cmp(&weight(a)).then(b.paused.total_cmp(&a.paused)).then_with(by_name)
-        });
-        sorted
     }
 }
 
@@ -193,18 +186,18 @@ fn newly_held_back(now: &[HeldBack], before: &[HeldBack]) -> Vec<HeldBack> {
 }
 
 pub(super) fn client_name(client_id: &Option<String>) -> &str {
-    match client_id.as_deref() {
-        None => "(connecting)",
-        Some("") => "(no id)",
-        Some(id) => id,
-    }
+    client_id.as_deref().map_or("(connecting)", named)
 }
 
-fn rate(now: u64, before: u64, seconds: f64) -> f64 {
+pub(super) fn named(client_id: &str) -> &str {
+    if client_id.is_empty() { "(no id)" } else { client_id }
+}
+
+pub(super) fn rate(now: u64, before: u64, seconds: f64) -> f64 {
     now.saturating_sub(before) as f64 / seconds
 }
 
-fn remember(history: &mut History, value: f64) {
+pub(super) fn remember(history: &mut History, value: f64) {
     if history.len() == HISTORY {
         history.pop_front();
     }

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::activity::{Activity, BrokerActivity, client_name};
-use super::mistakes::advice;
+use super::mistakes::{advice, doctors_rule};
+use super::verdict::{Culprit, Verdict};
 use crate::admin::status::ErrorCount;
 
 /// A line names this many topics, and counts the rest.
@@ -48,8 +49,8 @@ pub(super) fn of_broker(broker: &BrokerActivity, activity: &Activity) -> Option<
     Some(format!("{} answers with errors: {times} of {error}", broker.name()))
 }
 
-/// One line for each client and kind of mistake.
-pub(super) fn of_clients(activity: &Activity) -> Vec<String> {
+/// One verdict for each client and kind of mistake.
+pub(super) fn of_clients(activity: &Activity) -> Vec<Verdict> {
     let mut mistakes = BTreeMap::<_, BTreeSet<&str>>::new();
     for (client, ErrorCount { api, error, topic, .. }) in &activity.errors {
         if let Some(advice) = advice(api, error) {
@@ -63,10 +64,15 @@ pub(super) fn of_clients(activity: &Activity) -> Vec<String> {
             mistakes.entry(("a client", error, advice)).or_default();
         }
     }
-    let line = |((client, error, advice), topics)| {
-        format!("{client} gets {error}{}: {advice}", for_topics(&topics))
-    };
-    mistakes.into_iter().map(line).collect()
+    let verdicts = mistakes.into_iter().map(|((client, error, advice), topics)| {
+        let text = format!("{client} gets {error}{}: {advice}", for_topics(&topics));
+        let verdict = Verdict::new(Culprit::Application, text);
+        match doctors_rule(error) {
+            Some(rule) => verdict.covering(rule, &[client], Some(&Vec::from_iter(topics))),
+            None => verdict,
+        }
+    });
+    verdicts.collect()
 }
 
 fn for_topics(topics: &BTreeSet<&str>) -> String {

@@ -12,6 +12,19 @@ pub(super) fn byte_rate(bytes: f64) -> String {
     size(bytes as u64) + "/s"
 }
 
+/// At most six columns wide, in powers of 1024.
+pub(super) fn short_byte_rate(mut bytes: f64) -> String {
+    let mut units = ["B", "K", "M", "G", "T"].as_slice();
+    while let [_, larger @ ..] = units
+        && bytes >= 999.5
+        && !larger.is_empty()
+    {
+        (bytes, units) = (bytes / 1024.0, larger);
+    }
+    let decimals = usize::from(bytes < 9.95 && units[0] != "B");
+    format!("{bytes:.decimals$}{}/s", units[0])
+}
+
 pub(super) fn count(count: f64) -> String {
     match count {
         ..10_000.0 => format!("{count:.0}"),
@@ -55,6 +68,12 @@ pub(super) fn gauge(level: u64, limit: u64, width: usize) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_short_rate_has_at_most_three_digits() {
+        let rates = [7.0, 999.4, 999.5, 10_200.0, 615_424.0, 3e9].map(short_byte_rate);
+        assert_eq!(rates, ["7B/s", "999B/s", "1.0K/s", "10K/s", "601K/s", "2.8G/s"]);
+    }
 
     #[test]
     fn pictures_keep_their_width() {

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::activity::{Activity, BrokerActivity, ConnectionActivity};
 use super::errors;
 use super::figures::{byte_rate, count, percent, time};
+use super::verdict::{Culprit, Verdict};
 use crate::admin::status::{Awaited, Connection};
 use crate::metrics::Pause;
 
@@ -21,23 +22,11 @@ const BUSY_CPU: f64 = 0.9;
 const BACKPRESSURE: [Pause; 4] =
     [Pause::RequestsInFlight, Pause::BytesInFlight, Pause::ProduceBudget, Pause::BrokerNotReading];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Culprit {
-    Broker,
-    Application,
-    Weir,
-    /// weir or a broker, doing as it was told.
-    Limit,
-}
-
-pub(super) type Finding = (Culprit, String);
-
-pub(super) fn findings(activity: &Activity) -> Vec<Finding> {
+pub(super) fn findings(activity: &Activity) -> Vec<Verdict> {
     let brokers = activity.brokers.iter().flat_map(|broker| of_broker(broker, activity));
-    let mut findings: Vec<_> = brokers.map(|text| (Culprit::Broker, text)).collect();
+    let mut findings: Vec<_> = brokers.map(|text| Verdict::new(Culprit::Broker, text)).collect();
 
-    let quotas = activity.brokers.iter().filter_map(|broker| throttling(broker, activity));
-    findings.extend(quotas.map(|text| (Culprit::Limit, text)));
+    findings.extend(activity.brokers.iter().filter_map(|broker| throttling(broker, activity)));
 
     let mut clients = BTreeMap::<_, Vec<_>>::new();
     for connection in &activity.connections {
@@ -46,10 +35,8 @@ pub(super) fn findings(activity: &Activity) -> Vec<Finding> {
     for (client, connections) in clients {
         findings.extend(of_client(client, &connections, activity));
     }
-    let mistakes = errors::of_clients(activity).into_iter();
-    findings.extend(mistakes.map(|text| (Culprit::Application, text)));
-    findings.extend(of_weir(activity).map(|text| (Culprit::Weir, text)));
-    findings.sort_by_key(|&(culprit, _)| culprit as u8);
+    findings.extend(errors::of_clients(activity));
+    findings.extend(of_weir(activity).map(|text| Verdict::new(Culprit::Weir, text)));
     findings
 }
 
@@ -93,28 +80,33 @@ fn of_broker(broker: &BrokerActivity, activity: &Activity) -> Vec<String> {
 }
 
 /// A quota is a limit that somebody set, and no sign of a sick broker.
-fn throttling(broker: &BrokerActivity, activity: &Activity) -> Option<String> {
+fn throttling(broker: &BrokerActivity, activity: &Activity) -> Option<Verdict> {
     let throttled = activity.connections_to(&broker.now).filter(|c| c.was_throttled);
     let clients: BTreeSet<_> = throttled.map(ConnectionActivity::client).collect();
-    let clients = match Vec::from_iter(clients).join(", ") {
+    let clients = Vec::from_iter(clients);
+    let who = match clients.join(", ") {
         named if !named.is_empty() => named,
         _ if broker.throttled_seconds > 0.0 => "a client".to_owned(),
         _ => return None,
     };
-    Some(format!("{} is throttling {clients}: raise the quota there, or send less", broker.name()))
+    let text =
+        format!("{} is throttling {who}: raise the quota there, or send less", broker.name());
+    Some(Verdict::new(Culprit::Limit, text).covering("throttled", &clients, None))
 }
 
 fn of_client(
     client: &str,
     connections: &[&ConnectionActivity],
     activity: &Activity,
-) -> Vec<Finding> {
+) -> Vec<Verdict> {
     let any = |test: fn(&ConnectionActivity) -> bool| connections.iter().any(|c| test(c));
     let sent: f64 = connections.iter().map(|connection| connection.to_broker).sum();
     let received: f64 = connections.iter().map(|connection| connection.to_client).sum();
+    let stuck =
+        |text| Verdict::new(Culprit::Application, text).covering("stuck-consumer", &[client], None);
     let mut found = Vec::new();
     if any(|connection| is_not_reading(connection) && connection.paused >= OFTEN) {
-        found.push((Culprit::Application, format!("{client} is not reading its replies")));
+        found.push(stuck(format!("{client} is not reading its replies")));
     }
     // A reply that fits the socket's buffer pauses nothing, however long it lies there.
     let idle = connections.iter().filter(|c| {
@@ -123,7 +115,7 @@ fn of_client(
     });
     if let lag @ 1.. = idle.filter_map(|c| c.now.lag).fold(0, u64::saturating_add) {
         let text = format!("{client} is not fetching, with {} records waiting", count(lag as f64));
-        found.push((Culprit::Application, text));
+        found.push(stuck(text));
     }
     if any(is_flooding) {
         let all = activity.to_brokers.back().map_or(sent, |all| all.max(sent));
@@ -131,17 +123,22 @@ fn of_client(
         let text = format!(
             "{client} sends faster than the brokers take it: {rate}, {share} of all that is sent"
         );
-        found.push((Culprit::Application, text));
+        found.push(Verdict::new(Culprit::Application, text));
     }
     if any(|connection| connection.paused >= OFTEN) {
-        found.extend(gives_way(client, connections, activity).map(|text| (Culprit::Limit, text)));
+        found.extend(
+            gives_way(client, connections, activity).map(|text| Verdict::new(Culprit::Limit, text)),
+        );
     }
     if any(|connection| connection.is_paused_by(&[Pause::RateLimit])) {
         let rate = byte_rate(sent.max(received));
-        found.push((Culprit::Limit, format!("{client} is held to its rate limit, at {rate}")));
+        found.push(Verdict::new(
+            Culprit::Limit,
+            format!("{client} is held to its rate limit, at {rate}"),
+        ));
     }
     if any(|connection| connection.is_paused_by(&[Pause::ConnectionLimit])) {
-        found.push((Culprit::Limit, format!("{client} is over its connection limit")));
+        found.push(Verdict::new(Culprit::Limit, format!("{client} is over its connection limit")));
     }
     found
 }
@@ -202,6 +199,8 @@ mod tests {
     use super::*;
     use crate::admin::status::{Broker, ClosedConnection, ErrorCount, Status};
 
+    type Finding = (Culprit, String);
+
     /// The findings for one connection to broker 1, over one second.
     fn found(change: impl Fn(&mut Status, u64)) -> Vec<Finding> {
         let [before, after] = [1, 2].map(|second| {
@@ -217,7 +216,7 @@ mod tests {
         });
         let mut activity = Activity::new(before);
         activity.advance(after);
-        findings(&activity)
+        findings(&activity).into_iter().map(|verdict| (verdict.culprit, verdict.text)).collect()
     }
 
     fn culprits(change: impl Fn(&mut Status, u64)) -> Vec<Culprit> {

@@ -62,6 +62,15 @@ pub(super) fn advice(api: &str, error: &str) -> Option<&'static str> {
     MISTAKES.iter().find(|&&(mistake, _)| mistake == code).map(|&(_, advice)| advice)
 }
 
+/// The doctor's rule that reports the same mistake.
+pub(super) fn doctors_rule(error: &str) -> Option<&'static str> {
+    match error {
+        "UNKNOWN_TOPIC_OR_PARTITION" | "UNKNOWN_TOPIC_ID" => Some("missing-topic"),
+        "SASL_AUTHENTICATION_FAILED" | "UNSUPPORTED_SASL_MECHANISM" => Some("login-failed"),
+        _ => error.ends_with("_AUTHORIZATION_FAILED").then_some("not-authorized"),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -4,11 +4,17 @@ mod activity;
 mod errors;
 mod figures;
 mod findings;
+mod live;
 mod locate;
 mod mistakes;
-mod screen;
+mod plain;
+#[cfg(test)]
+mod scene;
 mod source;
-mod view;
+mod summary;
+mod tracked;
+mod verdict;
+mod views;
 
 use std::io::{IsTerminal, stdout};
 use std::time::Duration;
@@ -19,7 +25,8 @@ use super::run::block_on;
 use super::{Failure, print};
 use crate::address::HostPort;
 use crate::units;
-use activity::{Activity, Order};
+use activity::Activity;
+use views::{Choice, Order, View};
 
 #[derive(Clone, Debug, clap::Args)]
 pub(super) struct TopFlags {
@@ -27,13 +34,21 @@ pub(super) struct TopFlags {
     #[arg(value_name = "ADDR", value_parser = locate::address)]
     admin: Option<HostPort>,
 
+    /// What to list [default: clients in a terminal; brokers and connections in a plain table]
+    #[arg(long, value_name = "VIEW", ignore_case = true)]
+    view: Option<View>,
+
+    /// List only the rows that have this text in a name, in any case
+    #[arg(long, value_name = "TEXT")]
+    filter: Option<String>,
+
+    /// The order of the rows
+    #[arg(long, value_name = "ORDER", default_value = "bytes", ignore_case = true)]
+    sort: Order,
+
     /// The period that rates are taken over
     #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = interval)]
     interval: Duration,
-
-    /// The order of the connections
-    #[arg(long, value_name = "ORDER", default_value = "bytes", ignore_case = true)]
-    sort: Order,
 
     /// Print one plain table and exit, as happens when the output is not a terminal
     #[arg(long)]
@@ -41,15 +56,17 @@ pub(super) struct TopFlags {
 }
 
 pub(super) fn run(flags: TopFlags) -> Result<(), Failure> {
-    let admin = flags.admin.clone().map_or_else(locate::own_weir, Ok).map_err(Failure::Settings)?;
+    let admin = flags.admin.map_or_else(locate::own_weir, Ok).map_err(Failure::Settings)?;
+    let choice = Choice { order: flags.sort, filter: flags.filter.unwrap_or_default() };
     let watch = async {
         let mut activity = Activity::new(source::status(&admin).await?);
         if stdout().is_terminal() && !flags.once {
-            return screen::watch(activity, admin, &flags).await;
+            let screen = live::Screen::new(activity, flags.view.unwrap_or(View::Clients), choice);
+            return live::watch(screen, admin, flags.interval).await;
         }
         sleep(flags.interval).await;
         activity.advance(source::status(&admin).await?);
-        print(&view::plain(&activity, flags.sort))
+        print(&plain::report(&activity, flags.view, &choice))
     };
     block_on(Some(1), async { watch.await.map_err(Failure::Other) })
 }

@@ -1,0 +1,120 @@
+//! Verdicts and details as lines that fit the terminal.
+
+use ratatui::style::Style;
+use ratatui::text;
+
+use crate::cli::text::{Line, Span, Tone};
+use crate::cli::top::verdict::{LABEL, Verdict};
+use crate::cli::top::views::{Details, View};
+
+/// Every span that is drawn passes through here, so it has been made safe by [`Tone::of`].
+pub(super) fn styled(span: &Span) -> text::Span<'static> {
+    let style = match span.tone() {
+        Tone::Plain => Style::new(),
+        Tone::Faint => Style::new().dim(),
+        Tone::Heading => Style::new().bold(),
+        Tone::Accent => Style::new().cyan(),
+        Tone::Good => Style::new().green(),
+        Tone::Warning => Style::new().yellow(),
+        Tone::Bad => Style::new().red(),
+    };
+    text::Span::styled(span.text().to_owned(), style)
+}
+
+pub(super) fn styled_line(line: &Line) -> text::Line<'static> {
+    line.0.iter().map(styled).collect()
+}
+
+/// As many verdicts as fit in `height`, then as many of their fixes, and a note of the rest.
+pub(super) fn verdicts(verdicts: &[Verdict], width: usize, height: usize) -> Vec<Line> {
+    let wrapped = verdicts.iter().take(height + 1).map(|verdict| {
+        let fixes = verdict.fixes().flat_map(|fix| wrap(fix, width));
+        (wrap(verdict.headline(), width), Vec::from_iter(fixes))
+    });
+    let mut wrapped = Vec::from_iter(wrapped);
+    if wrapped.iter().map(|(headline, fixes)| headline.len() + fixes.len()).sum::<usize>() <= height
+    {
+        return wrapped
+            .into_iter()
+            .flat_map(|(headline, fixes)| [headline, fixes])
+            .flatten()
+            .collect();
+    }
+
+    let mut room = height.saturating_sub(1).max(1);
+    if let Some((first, _)) = wrapped.first_mut() {
+        first.truncate(room);
+    }
+    let mut fits = |lines: &[Line]| room.checked_sub(lines.len()).map(|left| room = left).is_some();
+    let shown = wrapped.iter().take_while(|(headline, _)| fits(headline)).count();
+    let mut lines = Vec::new();
+    for (headline, fixes) in wrapped.into_iter().take(shown) {
+        lines.extend(headline);
+        if fits(&fixes) {
+            lines.extend(fixes);
+        }
+    }
+    let rest = match verdicts.len() - shown {
+        0 => String::new(),
+        hidden => format!("and {hidden} more: "),
+    };
+    let key = View::Verdicts as usize + 1;
+    let note = format!("{:LABEL$}{rest}press {key} for every verdict and fix", "");
+    lines.push(Line(vec![Tone::Faint.of(note)]));
+    lines
+}
+
+pub(super) fn details(details: &Details, width: usize) -> Vec<Line> {
+    let line = |(label, text): &(&str, String)| {
+        Line(vec![Tone::Faint.of(format!(" {label:10}")), Tone::Plain.of(text)])
+    };
+    details.iter().flat_map(|detail| wrap(line(detail), width)).collect()
+}
+
+/// Breaks a line between words. Its first span is a label, and the later lines start after it.
+pub(super) fn wrap(line: Line, width: usize) -> Vec<Line> {
+    let mut spans = line.0.into_iter();
+    let Some(label) = spans.next() else { return Vec::new() };
+    let margin = Tone::Plain.of(" ".repeat(label.width()));
+    // A wide letter takes two columns.
+    let room = width.saturating_sub(label.width()).max(2);
+    let (mut lines, mut current, mut used) = (Vec::new(), vec![label], 0);
+    for span in spans {
+        for word in span.text().split_inclusive(' ') {
+            let measure = |text: &str| span.tone().of(text.trim_end_matches(' ')).width();
+            // A word that no line has room for is broken wherever a line ends.
+            let is_too_long = measure(word) > room;
+            for piece in word.split_inclusive(|_: char| is_too_long) {
+                if used + measure(piece) > room && piece != " " {
+                    lines.push(Line(std::mem::replace(&mut current, vec![margin.clone()])));
+                    used = 0;
+                }
+                let piece = span.tone().of(piece);
+                used += piece.width();
+                current.push(piece);
+            }
+        }
+    }
+    lines.push(Line(current));
+    lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn wrapped(text: &str, width: usize) -> Vec<String> {
+        let line = Line(vec![Tone::Bad.of("> "), Tone::Plain.of(text)]);
+        wrap(line, width).into_iter().map(|line| line.render(usize::MAX, false)).collect()
+    }
+
+    #[test]
+    fn lines_break_between_words_and_start_after_the_label() {
+        assert_eq!(wrapped("one two three four", 9), ["> one two", "  three", "  four"]);
+    }
+
+    #[test]
+    fn a_word_longer_than_a_line_is_broken_by_its_width() {
+        assert_eq!(wrapped("a 注文係注文 b", 7), ["> a 注", "  文係", "  注文", "  b"]);
+    }
+}

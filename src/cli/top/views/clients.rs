@@ -1,0 +1,179 @@
+//! A row for each client id, which stands for all of its connections, open or closed.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::cells::{
+    TREND, TREND_PERIODS, error_rate, error_tally, error_total, flow, lag, level, list, name,
+    paused, per_second, tally, trend,
+};
+use super::marks::{self, Marks};
+use super::{Details, Look, Order, Row, lag_weight, total};
+use crate::admin::status::Watermarks;
+use crate::admin::usage;
+use crate::cli::text::{Column, Tone, figure, word};
+use crate::cli::top::activity::{Activity, ConnectionActivity, History, client_name, named};
+use crate::cli::top::figures::count;
+use crate::cli::top::tracked::Tracked;
+
+#[derive(Default)]
+pub(super) struct Client<'a> {
+    name: &'a str,
+    connections: Vec<&'a ConnectionActivity>,
+    usage: Option<&'a Tracked<usage::Client>>,
+    /// That of its groups, which may have other members too.
+    committed_lag: Option<u64>,
+    marks: Marks<'a>,
+}
+
+pub(super) fn rows(activity: &Activity) -> Vec<Client<'_>> {
+    let mut rows = BTreeMap::<_, Client<'_>>::new();
+    for connection in &activity.connections {
+        rows.entry(connection.client()).or_default().connections.push(connection);
+    }
+    let groups = activity.groups.iter().map(|group| (&group.now.group, group.now.committed_lag));
+    let groups: HashMap<_, _> = groups.collect();
+    for usage in &activity.clients {
+        let row = rows.entry(named(&usage.now.client_id)).or_default();
+        let lags = usage.now.groups.iter().filter_map(|group| *groups.get(group)?);
+        (row.usage, row.committed_lag) = (Some(usage), lags.reduce(u64::saturating_add));
+    }
+    let mut marks = marks::by_name(activity, |finding| {
+        finding.client_id.is_some().then(|| client_name(&finding.client_id))
+    });
+    let rows = rows.into_iter();
+    rows.map(|(name, row)| Client { name, marks: marks.remove(name).unwrap_or_default(), ..row })
+        .collect()
+}
+
+pub(super) fn columns<'a>(marks: Watermarks, look: Look) -> Vec<Column<'a, Client<'a>>> {
+    let mut columns = vec![
+        word("CLIENT", 0, move |row: &Client<'_>| row.marks.name(row.name, look)),
+        word("SOFTWARE", 8, move |row: &Client<'_>| {
+            name(Tone::Faint, row.software().unwrap_or("-"), look)
+        }),
+        figure("OPEN CONNS", 1, |row: &Client<'_>| {
+            Tone::Plain.of(row.connections.len().to_string())
+        }),
+        figure("NEW CONNS/S", 5, |row: &Client<'_>| per_second(row.rate(|c| c.new_connections))),
+        figure("REQ/S", 0, |row: &Client<'_>| per_second(row.requests())),
+        figure("SENDS", 0, move |row: &Client<'_>| flow(row.sends(), look)),
+        figure("RECEIVES", 0, move |row: &Client<'_>| flow(row.receives(), look)),
+        word(TREND, 4, |row: &Client<'_>| trend(&row.history())),
+        word("IN FLIGHT", 2, move |row: &Client<'_>| {
+            let fullest = row.in_flight().max().unwrap_or(0);
+            level(fullest, marks.requests_high, total(row.in_flight()).to_string(), look)
+        }),
+        figure("FETCH LAG", 0, |row: &Client<'_>| lag(row.fetch_lag())),
+        figure("COMMITTED LAG", 0, |row: &Client<'_>| lag(row.committed_lag)),
+        figure("ERRORS/S", 6, |row: &Client<'_>| error_rate(row.rate(|c| error_total(&c.errors)))),
+        word("PAUSED", 0, move |row: &Client<'_>| paused(row.most_paused(), look)),
+        word("FINDINGS", 7, move |row: &Client<'_>| row.marks.rules(look)),
+    ];
+    columns.retain(|column| look == Look::Wide || column.title != TREND);
+    columns
+}
+
+impl Client<'_> {
+    fn rate(&self, total: fn(&usage::Client) -> u64) -> f64 {
+        self.usage.map_or(0.0, |usage| usage.rate(total))
+    }
+
+    /// Open connections miss those that closed in the period, and the totals by client id count
+    /// only records as bytes. So the larger of the two is nearer the truth.
+    fn best_rate(
+        &self,
+        of_connection: fn(&ConnectionActivity) -> f64,
+        total: fn(&usage::Client) -> u64,
+    ) -> f64 {
+        self.connections.iter().fold(0.0, |sum, c| sum + of_connection(c)).max(self.rate(total))
+    }
+
+    fn requests(&self) -> f64 {
+        self.best_rate(|c| c.requests, |client| total(client.requests.values().copied()))
+    }
+
+    fn sends(&self) -> f64 {
+        self.best_rate(|c| c.to_broker, |client| client.produced.bytes)
+    }
+
+    fn receives(&self) -> f64 {
+        self.best_rate(|c| c.to_client, |client| client.fetched.bytes)
+    }
+
+    fn history(&self) -> History {
+        let ago = |history: &History, periods| history.iter().rev().nth(periods).copied();
+        let period = |periods| {
+            let open: f64 = self.connections.iter().filter_map(|c| ago(&c.history, periods)).sum();
+            open.max(self.usage.and_then(|usage| ago(&usage.history, periods)).unwrap_or(0.0))
+        };
+        (0..TREND_PERIODS).rev().map(period).collect()
+    }
+
+    fn software(&self) -> Option<&str> {
+        let of_open = self.connections.iter().find_map(|c| c.now.software.as_deref());
+        of_open.or_else(|| self.usage?.now.software.as_deref())
+    }
+
+    fn in_flight(&self) -> impl Iterator<Item = u64> {
+        self.connections.iter().map(|connection| connection.now.in_flight_requests)
+    }
+
+    fn fetch_lag(&self) -> Option<u64> {
+        self.connections.iter().filter_map(|c| c.now.lag).reduce(u64::saturating_add)
+    }
+
+    fn most_paused(&self) -> Option<&ConnectionActivity> {
+        let paused = self.connections.iter().copied().filter(|c| !c.reasons().is_empty());
+        paused.max_by(|a, b| a.paused.total_cmp(&b.paused))
+    }
+}
+
+impl Row for Client<'_> {
+    fn key(&self) -> String {
+        self.name.to_owned()
+    }
+
+    fn names(&self) -> Vec<&str> {
+        let used = self.usage.into_iter().flat_map(|Tracked { now, .. }| {
+            now.user.iter().chain(&now.topics).chain(&now.groups).map(String::as_str)
+        });
+        [self.name].into_iter().chain(self.software()).chain(used).collect()
+    }
+
+    fn weight(&self, order: Order) -> (f64, f64) {
+        let paused = self.most_paused().map_or(0.0, |connection| connection.paused);
+        let weight = match order {
+            Order::Requests => self.requests(),
+            Order::InFlight => total(self.in_flight()) as f64,
+            Order::Paused => paused,
+            Order::Lag => lag_weight(self.committed_lag.max(self.fetch_lag())),
+            _ => self.sends() + self.receives(),
+        };
+        // Among those that move nothing, the stuck come first and those that have gone come last.
+        (weight, if self.connections.is_empty() { -1.0 } else { paused })
+    }
+
+    fn details(&self) -> Details {
+        let software = self.software().map(|software| format!(", {software}"));
+        let mut details =
+            vec![("client", format!("{}{}", self.name, software.unwrap_or_default()))];
+        let Some(Tracked { now, .. }) = self.usage else { return details };
+        let totals = [
+            ("connections", now.new_connections),
+            ("producer ids", now.new_producer_ids),
+            ("commits", now.commits),
+            ("failed logins", now.failed_logins),
+        ];
+        let totals = totals.into_iter().filter(|&(_, times)| times > 0);
+        let totals = totals.map(|(what, times)| format!("{what} ×{}", count(times as f64)));
+        details.extend([
+            ("user", now.user.clone().unwrap_or_default()),
+            ("topics", list(&now.topics)),
+            ("groups", list(&now.groups)),
+            ("errors", error_tally(&now.errors)),
+            ("in all", list(totals)),
+            ("requests", tally(&now.requests)),
+        ]);
+        details
+    }
+}
