@@ -282,6 +282,7 @@ pub(crate) struct Bounds {
 }
 
 impl Bounds {
+    #[inline]
     pub(super) fn read(reader: &mut Reader<'_>, version: i16) -> Result<Self> {
         Ok(Self {
             high_watermark: reader.i64()?,

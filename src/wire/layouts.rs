@@ -2,9 +2,6 @@
 
 use super::Api;
 
-pub(crate) struct ProduceBody;
-pub(crate) const PRODUCE_REQUEST: ProduceBody = ProduceBody;
-
 /// Where a reply's tail keeps its broker addresses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Endpoints {

@@ -21,8 +21,6 @@ pub(super) enum Scope {
     TopicIds,
     /// A Fetch reply's frame without its tail, with the spans of its entries.
     FetchPartitions,
-    /// A Produce request's body.
-    ProduceBody,
 }
 
 /// A step's place in its plan.
@@ -111,7 +109,7 @@ pub(super) enum Names {
 /// Plans are made at an API's first use, and kept.
 pub(super) fn of(api: Api, version: i16, scope: Scope) -> Option<&'static [Step]> {
     type ByVersion = OnceLock<Vec<Vec<Step>>>;
-    const SCOPES: usize = Scope::ProduceBody as usize + 1;
+    const SCOPES: usize = Scope::FetchPartitions as usize + 1;
     static PLANS: [[ByVersion; SCOPES]; Api::SLOTS] =
         [const { [const { OnceLock::new() }; SCOPES] }; Api::SLOTS];
     let plans = PLANS[api.slot()][scope as usize]
@@ -158,7 +156,6 @@ impl Planner {
                 let wanted = [FieldName::ControllerId, FieldName::Topics];
                 planner.row(reply_fields.filter(|field| wanted.contains(&field.name)));
             }
-            Scope::ProduceBody => planner.row(untagged(request, version)),
         }
         Some(planner.steps)
     }

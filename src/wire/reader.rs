@@ -67,6 +67,7 @@ impl<'a> Reader<'a> {
         Ok(length)
     }
 
+    #[inline]
     pub fn take(&mut self, length: usize) -> Result<&'a [u8]> {
         let end = self.position + self.fitting(length)?;
         let bytes = self.arrived.get(self.position..end).ok_or(ReadError::Short)?;
@@ -74,10 +75,20 @@ impl<'a> Reader<'a> {
         Ok(bytes)
     }
 
+    /// Takes as many of `length` bytes, which must fit the frame, as have arrived.
+    #[inline]
+    pub(super) fn take_arrived(&mut self, length: usize) -> &'a [u8] {
+        let rest = self.arrived.get(self.position..).unwrap_or_default();
+        let bytes = rest.get(..length).unwrap_or(rest);
+        self.position += bytes.len();
+        bytes
+    }
+
     pub fn skip(&mut self, length: usize) -> Result<()> {
         self.take(length).map(drop)
     }
 
+    #[inline]
     pub fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
         self.take(N)?.try_into().map_err(|_| ReadError::Short)
     }
@@ -86,19 +97,34 @@ impl<'a> Reader<'a> {
         self.array().map(i8::from_be_bytes)
     }
 
+    #[inline]
     pub fn i16(&mut self) -> Result<i16> {
         self.array().map(i16::from_be_bytes)
     }
 
+    #[inline]
     pub fn i32(&mut self) -> Result<i32> {
         self.array().map(i32::from_be_bytes)
     }
 
+    #[inline]
     pub fn i64(&mut self) -> Result<i64> {
         self.array().map(i64::from_be_bytes)
     }
 
+    #[inline(always)]
     pub fn varint(&mut self) -> Result<u32> {
+        match self.arrived.get(self.position) {
+            Some(&byte @ ..0x80) if self.position < self.end => {
+                self.position += 1;
+                Ok(byte.into())
+            }
+            _ => self.long_varint(),
+        }
+    }
+
+    #[inline]
+    fn long_varint(&mut self) -> Result<u32> {
         let mut value = 0_u64;
         for shift in [0, 7, 14, 21, 28] {
             let [byte] = self.array()?;
@@ -111,6 +137,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Null reads as zero: weir copies lengths through, and seldom needs to tell the two apart.
+    #[inline]
     fn checked_length(&self, claimed: i64) -> Result<usize> {
         match usize::try_from(claimed) {
             Ok(length) if length <= self.remaining() => Ok(length),
@@ -121,12 +148,14 @@ impl<'a> Reader<'a> {
     }
 
     /// The length of a byte field or the count of an array, whose elements take a byte at least.
+    #[inline(always)]
     pub fn count(&mut self) -> Result<usize> {
         let claimed =
             if self.flexible { i64::from(self.varint()?) - 1 } else { self.i32()?.into() };
         self.checked_length(claimed)
     }
 
+    #[inline]
     pub fn string_length(&mut self) -> Result<usize> {
         if self.flexible {
             return self.count();
@@ -165,6 +194,7 @@ impl<'a> Reader<'a> {
     }
 
     /// How many tagged fields follow: none before the flexible versions.
+    #[inline(always)]
     pub fn tag_count(&mut self) -> Result<usize> {
         let claimed = if self.flexible { self.varint()? } else { 0 };
         self.checked_length(claimed.into())

@@ -74,19 +74,9 @@ impl Walker {
         Self::within(Scope::FetchPartitions, Api::FETCH, version, size)
     }
 
-    /// Walks the `length` bytes of a Produce request's body.
-    pub fn over(_: super::layouts::ProduceBody, api: Api, version: i16, length: usize) -> Self {
-        let steps = plan::of(api, version, Scope::ProduceBody).unwrap_or_default();
-        Self::following(steps, api, version, length)
-    }
-
     fn within(scope: Scope, api: Api, version: i16, length: usize) -> Option<Self> {
-        Some(Self::following(plan::of(api, version, scope)?, api, version, length))
-    }
-
-    fn following(steps: &'static [Step], api: Api, version: i16, length: usize) -> Self {
-        Self {
-            steps,
+        Some(Self {
+            steps: plan::of(api, version, scope)?,
             next: 0,
             levels: [Level::default(); DEEPEST],
             depth: 0,
@@ -100,7 +90,7 @@ impl Walker {
             opaque: 0,
             length,
             frame_left: length,
-        }
+        })
     }
 
     /// How many of the coming bytes the walker has no need to see.
@@ -113,6 +103,7 @@ impl Walker {
         let length = most.min(self.opaque);
         self.opaque -= length;
         self.frame_left -= length;
+        self.is_in_records &= self.opaque > 0;
         length
     }
 
@@ -123,11 +114,10 @@ impl Walker {
 
     /// Whether the walk is over. Any bytes that the frame has left are its tail.
     pub fn is_at_tail(&self) -> bool {
-        self.opaque == 0 && self.has_no_steps()
-    }
-
-    fn has_no_steps(&self) -> bool {
-        usize::from(self.next) >= self.steps.len() && self.tags_left == 0 && self.batches_left == 0
+        usize::from(self.next) >= self.steps.len()
+            && self.opaque == 0
+            && self.tags_left == 0
+            && self.batches_left == 0
     }
 
     /// As [`Walker::walk_spans`], but each landmark comes with the place in `input` where it ends.
@@ -150,59 +140,72 @@ impl Walker {
         input: &'a [u8],
         mut visit: impl FnMut(Landmark<'a>, Range<usize>),
     ) -> Result<usize, Malformed> {
-        let mut rest = input;
+        let base = self.position();
+        let mut reader = Reader::partial(input, self.frame_left, self.flexible);
+        let mut walked = 0;
+        let result = self.run(&mut reader, base, &mut walked, &mut visit);
+        self.frame_left -= walked;
+        match result {
+            Ok(()) | Err(ReadError::Short) => Ok(walked),
+            Err(ReadError::Malformed(why)) => Err(why),
+        }
+    }
+
+    /// Keeps `walked` at the end of the last field that was read in full.
+    #[inline(always)]
+    fn run<'a>(
+        &mut self,
+        reader: &mut Reader<'a>,
+        base: usize,
+        walked: &mut usize,
+        visit: &mut impl FnMut(Landmark<'a>, Range<usize>),
+    ) -> Result<(), ReadError> {
         loop {
             if self.opaque > 0 {
-                let start = self.position();
-                let skipped = rest.split_off(..self.skip(rest.len())).unwrap_or_default();
+                let (start, skipped) = (base + reader.position(), reader.take_arrived(self.opaque));
+                self.opaque -= skipped.len();
+                *walked = reader.position();
                 if self.is_in_records && !skipped.is_empty() {
-                    visit(Landmark::RecordBytes(skipped), start..self.position());
+                    visit(Landmark::RecordBytes(skipped), start..start + skipped.len());
                 }
+                if self.opaque > 0 {
+                    return Ok(());
+                }
+                self.is_in_records = false;
             }
-            if self.opaque > 0 || self.has_no_steps() {
-                return Ok(input.len() - rest.len());
-            }
-            let mut reader = Reader::partial(rest, self.frame_left, self.flexible);
-            let (mut start, mut passed) = (self.position(), None);
-            self.is_in_records = false;
-            match self.step(&mut reader, &mut passed, &mut start) {
-                Ok(opaque) => self.opaque = opaque,
-                Err(ReadError::Short) => return Ok(input.len() - rest.len()),
-                Err(ReadError::Malformed(why)) => return Err(why),
-            }
-            rest = rest.get(reader.position()..).unwrap_or_default();
-            self.frame_left -= reader.position();
-            if let Some(landmark) = passed {
-                let end = match landmark {
-                    Landmark::Error { .. } => start + size_of::<i16>(),
-                    Landmark::LongName(_) => self.position() + self.opaque,
-                    _ => self.position(),
-                };
-                visit(landmark, start..end);
-            }
+            self.opaque = if self.tags_left > 0 {
+                let (_, length) = reader.tag_head()?;
+                self.tags_left -= 1;
+                length
+            } else if self.batches_left > 0 {
+                self.batch(reader, base, visit)?
+            } else if let Some(step) = self.steps.get(usize::from(self.next)) {
+                self.step(step, reader, base, visit)?
+            } else {
+                return Ok(());
+            };
+            *walked = reader.position();
         }
     }
 
     /// Reads one field and returns the length of the opaque bytes that belong to it.
     /// Changes nothing unless it succeeds, so that a short field can be tried again.
-    #[inline]
+    #[inline(always)]
     fn step<'a>(
         &mut self,
+        step: &Step,
         reader: &mut Reader<'a>,
-        passed: &mut Option<Landmark<'a>>,
-        start: &mut usize,
+        base: usize,
+        visit: &mut impl FnMut(Landmark<'a>, Range<usize>),
     ) -> Result<usize, ReadError> {
-        if self.tags_left > 0 {
-            let (_, length) = reader.tag_head()?;
-            self.tags_left -= 1;
-            return Ok(length);
-        } else if self.batches_left > 0 {
-            return self.batch(reader, passed);
+        let (mut start, mut next, mut opaque) = (base + reader.position(), self.next + 1, 0);
+        // A closure could not be given a landmark that borrows the reader to read itself.
+        macro_rules! report {
+            ($landmark:expr) => {
+                visit($landmark, start..base + reader.position())
+            };
         }
-        let Some(&step) = self.steps.get(usize::from(self.next)) else { return Ok(0) };
-        let (mut next, mut opaque) = (self.next + 1, 0);
-        let mut report = |landmark| *passed = Some(landmark);
-        match step {
+        match *step {
             Step::Skip(length) => opaque = reader.fitting(length.into())?,
             Step::SkipClientId => opaque = reader.classic_length()?,
             Step::SkipText => opaque = reader.string_length()?,
@@ -214,16 +217,18 @@ impl Walker {
             Step::SkipTags => self.tags_left = reader.tag_count()? as u32,
             Step::List { name, end } => {
                 let count = reader.count()?;
-                next = self.enter(count, *start + reader.position())?.unwrap_or(end);
+                next = self.enter(count, base + reader.position())?.unwrap_or(end);
                 if let Some(name) = name {
-                    report(Landmark::List { name, count });
+                    report!(Landmark::List { name, count });
                 }
             }
             Step::TagList { end } => next = self.enter(reader.tag_count()?, 0)?.unwrap_or(end),
-            Step::Next { start: first } => next = self.end_entry(start).map_or(next, |()| first),
+            Step::Next { start: first } => {
+                next = self.end_entry(&mut start).map_or(next, |()| first)
+            }
             Step::EndEntry { start: first, about } => {
-                next = self.end_entry(start).map_or(next, |()| first);
-                report(Landmark::Entry { about });
+                next = self.end_entry(&mut start).map_or(next, |()| first);
+                report!(Landmark::Entry { about });
             }
             Step::Tag { number, end } => {
                 let (tag, length) = reader.tag_head()?;
@@ -232,25 +237,28 @@ impl Walker {
                 }
             }
             Step::Nullable { end } => next = if reader.i8()? < 0 { end } else { next },
-            Step::Throttle => report(Landmark::Throttle { millis: reader.i32()? }),
-            Step::Error => report(Landmark::Error { code: reader.i16()? }),
+            Step::Throttle => report!(Landmark::Throttle { millis: reader.i32()? }),
+            Step::Error => report!(Landmark::Error { code: reader.i16()? }),
             Step::FinalError => {
                 let code = reader.i16()?;
                 next = if code == 0 { next } else { self.steps.len() as Place };
-                report(Landmark::Error { code });
+                report!(Landmark::Error { code });
             }
-            Step::HoldError => self.held = HeldError { code: reader.i16()?, start: *start as u32 },
+            Step::HoldError => self.held = HeldError { code: reader.i16()?, start: start as u32 },
             Step::ReleaseError => {
-                *start = self.held.start as usize;
-                report(Landmark::Error { code: self.held.code });
+                let (code, start) = (self.held.code, self.held.start as usize);
+                visit(Landmark::Error { code }, start..start + size_of::<i16>());
             }
             Step::Name(names) => {
                 let subject = subject(names, self.name_type);
                 match reader.nullable_string_length()? {
-                    Some(length @ ..=LONGEST_NAME) => report(named(subject, reader.take(length)?)),
+                    Some(length @ ..=LONGEST_NAME) => report!(named(subject, reader.take(length)?)),
                     Some(length) => {
                         opaque = length;
-                        report(Landmark::LongName(subject));
+                        visit(
+                            Landmark::LongName(subject),
+                            start..base + reader.position() + opaque,
+                        );
                     }
                     None => {}
                 }
@@ -259,56 +267,59 @@ impl Walker {
             Step::NameThenType(names) => match reader.string_length()? {
                 length @ ..=LONGEST_NAME => {
                     let name = reader.take(length)?;
-                    report(named(subject(names, reader.i8()?), name));
+                    report!(named(subject(names, reader.i8()?), name));
                 }
                 length => {
                     opaque = reader.fitting(length + size_of::<i8>())?;
-                    report(Landmark::LongName(Subject::Resource));
+                    visit(
+                        Landmark::LongName(Subject::Resource),
+                        start..base + reader.position() + opaque,
+                    );
                 }
             },
             Step::TopicId { is_optional } => {
                 let id = reader.array()?;
                 if !is_optional || id != [0; 16] {
-                    report(Landmark::TopicId(id));
+                    report!(Landmark::TopicId(id));
                 }
             }
             Step::TopicKey { may_be_long } => match reader.string_length()? {
-                length @ ..=LONGEST_NAME => report(Landmark::Topic(reader.take(length)?)),
+                length @ ..=LONGEST_NAME => report!(Landmark::Topic(reader.take(length)?)),
                 length if may_be_long => {
                     opaque = length;
-                    report(Landmark::Topic(&[]));
+                    report!(Landmark::Topic(&[]));
                 }
                 _ => return Err(LONG_TOPIC.into()),
             },
-            Step::TopicKeyId => report(Landmark::Topic(reader.take(16)?)),
+            Step::TopicKeyId => report!(Landmark::Topic(reader.take(16)?)),
             Step::ListedTopic { has_id } => {
                 let (code, name) = (reader.i16()?, short_text(reader, LONG_TOPIC)?);
                 let id = if has_id { reader.array()? } else { [0; 16] };
-                report(match code {
+                report!(match code {
                     0 => Landmark::NameAndId(name, id),
                     _ => Landmark::RefusedTopic { name, code },
                 });
             }
-            Step::Partition => report(Landmark::Partition { index: reader.i32()?, error: 0 }),
+            Step::Partition => report!(Landmark::Partition { index: reader.i32()?, error: 0 }),
             Step::PartitionThenError => {
-                report(Landmark::Partition { index: reader.i32()?, error: reader.i16()? });
+                report!(Landmark::Partition { index: reader.i32()?, error: reader.i16()? });
             }
             Step::Broker => {
                 let (id, host) = (reader.i32()?, short_text(reader, LONG_HOST)?);
-                report(Landmark::Broker { id, host, port: reader.i32()? });
+                report!(Landmark::Broker { id, host, port: reader.i32()? });
             }
-            Step::Session => report(Landmark::Session { id: reader.i32()? }),
-            Step::Bounds => report(Landmark::Bounds(Bounds::read(reader, self.version)?)),
-            Step::PreferredReplica => report(Landmark::PreferredReplica { id: reader.i32()? }),
+            Step::Session => report!(Landmark::Session { id: reader.i32()? }),
+            Step::Bounds => report!(Landmark::Bounds(Bounds::read(reader, self.version)?)),
+            Step::PreferredReplica => report!(Landmark::PreferredReplica { id: reader.i32()? }),
             Step::RecordBytes => {
                 opaque = reader.count()?;
-                self.is_in_records = true;
-                report(Landmark::Records { length: opaque });
+                self.is_in_records = opaque > 0;
+                report!(Landmark::Records { length: opaque });
             }
             Step::Batches => {
                 let length = reader.count()?;
                 self.batches_left = length as u32;
-                report(Landmark::Records { length });
+                report!(Landmark::Records { length });
             }
         }
         self.next = next;
@@ -316,6 +327,7 @@ impl Walker {
     }
 
     /// Returns the place of the first step inside the list, unless the list is empty.
+    #[inline]
     fn enter(&mut self, count: usize, entry_start: usize) -> Result<Option<Place>, Malformed> {
         let Some(entries_after) = (count as u32).checked_sub(1) else { return Ok(None) };
         let level = self.levels.get_mut(usize::from(self.depth)).ok_or(TOO_DEEP)?;
@@ -325,6 +337,7 @@ impl Walker {
     }
 
     /// Moves `position` back to the entry's start. Returns `None` if it was the list's last.
+    #[inline]
     fn end_entry(&mut self, position: &mut usize) -> Option<()> {
         let level = self.levels.get_mut(usize::from(self.depth.checked_sub(1)?))?;
         *position = std::mem::replace(&mut level.entry_start, *position as u32) as usize;
@@ -340,17 +353,19 @@ impl Walker {
     fn batch<'a>(
         &mut self,
         reader: &mut Reader<'a>,
-        passed: &mut Option<Landmark<'a>>,
+        base: usize,
+        visit: &mut impl FnMut(Landmark<'a>, Range<usize>),
     ) -> Result<usize, ReadError> {
-        let mut size = self.batches_left;
+        let (start, mut size) = (reader.position(), self.batches_left);
         if size as usize >= BatchHead::BYTES
             && let Some(head) = BatchHead::read(reader.take(BatchHead::BYTES)?)
             && head.size <= size
         {
-            (size, *passed) = (head.size, Some(Landmark::Batch(head)));
+            size = head.size;
+            visit(Landmark::Batch(head), base + start..base + reader.position());
         }
         self.batches_left -= size;
-        Ok(size as usize - reader.position())
+        Ok(size as usize - (reader.position() - start))
     }
 }
 
