@@ -23,7 +23,7 @@ use crate::session::filter::{
 };
 use crate::session::{Close, Edits, Shared};
 use crate::setting::Reloads;
-use crate::wire::{Api, ErrorCode, Landmark, ReadError, Writer};
+use crate::wire::{Api, ErrorCode, Landmark, Malformed, Message, ReadError};
 use produce::Refusal;
 
 const LAST_INIT_PRODUCER_ID: i16 = 6;
@@ -174,7 +174,7 @@ impl Attached for Guard {
     fn end_request(&mut self) -> Option<LocalReply> {
         let refusal = self.refusal.take()?;
         self.log("a Produce", refusal.first_topic(&self.shared.metrics.topics), refusal.began);
-        Some(refusal.into_reply())
+        refusal.into_reply()
     }
 
     fn judge_reply(&mut self, _: &Reply) -> Handling {
@@ -203,13 +203,7 @@ fn refused_transaction(request: &Request<'_>) -> Result<Option<Vec<u8>>, ReadErr
     if request.body()?.string_length()? == 0 {
         return Ok(None);
     }
-    let (head, no_producer) = (&request.head, [0xff; 10]);
-    let mut writer = Writer::frame(head.api.is_flexible(head.version));
-    writer.i32(head.correlation_id).no_tags().i32(0);
-    writer.i16(ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED.0).raw(&no_producer);
-    if head.version >= 6 {
-        writer.raw(&no_producer);
-    }
-    writer.no_tags();
-    Ok(Some(writer.into_frame(0)))
+    let code = ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED;
+    let reply = Message::request(request.whole()?)?.error_reply(code, None, usize::MAX);
+    Ok(Some(reply.ok_or(Malformed("it cannot be refused"))?))
 }

@@ -7,8 +7,9 @@ use crate::flow::{Account, Memory};
 use crate::metrics::{CloseReason, TopicLabel, TopicNames};
 use crate::session::Close;
 use crate::session::filter::{LocalReply, Objection, Request};
-use crate::wire::{Api, ErrorCode, Landmark, Malformed, Subject, Writer};
+use crate::wire::{Api, ErrorCode, Landmark, Malformed, Message, Subject, Writer};
 
+const TRANSACTIONS_SINCE: i16 = 3;
 const TOPIC_IDS_SINCE: i16 = 13;
 /// Bounds the memory that a refusal takes. No client puts as many in one request.
 const MOST_ENTRIES: usize = 4096;
@@ -16,7 +17,7 @@ const MOST_ENTRIES: usize = 4096;
 const ENTRY_BYTES: usize = 64;
 /// A connection's only refusal may take this much without asking.
 const FREE_BYTES: usize = 1024;
-const MESSAGE: &[u8] = b"weir is --read-only";
+const MESSAGE: &str = "weir is --read-only";
 
 #[derive(Debug)]
 pub(super) struct Refusal {
@@ -74,8 +75,8 @@ impl Refusal {
         Some(label.text())
     }
 
-    pub fn into_reply(self) -> LocalReply {
-        LocalReply { frame: self.reply(), _memory: Some(self.memory) }
+    pub fn into_reply(self) -> Option<LocalReply> {
+        Some(LocalReply { frame: self.reply()?, _memory: Some(self.memory) })
     }
 
     fn add_topic(&mut self, key: &[u8]) -> usize {
@@ -95,12 +96,27 @@ impl Refusal {
         Err(Close::new(CloseReason::Refused, cause))
     }
 
-    fn reply(&self) -> Vec<u8> {
-        const NO_OFFSET: [u8; 8] = (-1_i64).to_be_bytes();
+    fn reply(&self) -> Option<Vec<u8>> {
+        let (request, code) = (self.without_records(), ErrorCode::TOPIC_AUTHORIZATION_FAILED);
+        // The reply's entries have been counted and charged already.
+        Message::request(&request).ok()?.error_reply(code, Some(MESSAGE), usize::MAX)
+    }
+
+    /// A request for the same partitions, which stands for the one that was thrown away.
+    fn without_records(&self) -> Vec<u8> {
         let version = self.version;
-        let offsets = 1 + usize::from(version >= 2) + usize::from(version >= 5);
         let mut writer = Writer::frame(Api::PRODUCE.is_flexible(version));
-        writer.i32(self.correlation_id).no_tags().count(self.topics.len());
+        let (no_client_id, acks, timeout) = (-1, 1, 0);
+        writer
+            .i16(Api::PRODUCE.0)
+            .i16(version)
+            .i32(self.correlation_id)
+            .i16(no_client_id)
+            .no_tags();
+        if version >= TRANSACTIONS_SINCE {
+            writer.string(b"");
+        }
+        writer.i16(acks).i32(timeout).count(self.topics.len());
         for (topic, partitions) in &self.topics {
             if version >= TOPIC_IDS_SINCE {
                 writer.raw(topic)
@@ -109,18 +125,9 @@ impl Refusal {
             };
             writer.count(partitions.len());
             for &index in partitions {
-                writer.i32(index).i16(ErrorCode::TOPIC_AUTHORIZATION_FAILED.0);
-                writer.raw(&NO_OFFSET.repeat(offsets));
-                if version >= 8 {
-                    writer.count(0).string(MESSAGE);
-                }
-                writer.no_tags();
+                writer.i32(index).count(0).no_tags();
             }
             writer.no_tags();
-        }
-        if version >= 1 {
-            let throttle_millis = 0;
-            writer.i32(throttle_millis);
         }
         writer.no_tags();
         writer.into_frame(0)
