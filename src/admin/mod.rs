@@ -5,6 +5,7 @@ mod page;
 mod process;
 mod readiness;
 mod report;
+mod route;
 mod snapshot;
 pub(crate) mod status;
 pub(crate) mod usage;
@@ -16,7 +17,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use bytes::Bytes;
-use http_body_util::Full;
+use http_body_util::{BodyExt, Either, Full, Limited};
 use hyper::body::Incoming;
 use hyper::header::{ALLOW, CONTENT_TYPE, HOST, HeaderValue};
 use hyper::server::conn::http1;
@@ -30,9 +31,11 @@ use tokio::time::{sleep, timeout};
 pub(crate) use page::Page;
 pub(crate) use readiness::Readiness;
 pub(crate) use report::Report;
+pub(crate) use route::{Answer, Call, Feed};
 
 use crate::address::HostMaybePort;
 use crate::session::Shared;
+use route::FeedBody;
 use visitors::{Visitor, Visitors};
 
 const CONNECTION_DEADLINE: Duration = Duration::from_secs(10);
@@ -42,6 +45,8 @@ const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 const TEXT: &str = "text/plain; charset=utf-8";
 const JSON: &str = "application/json";
 const PROMETHEUS: &str = "text/plain; version=0.0.4; charset=utf-8";
+
+type Reply = Response<Either<Full<Bytes>, FeedBody>>;
 
 pub(crate) struct Admin {
     pub shared: Arc<Shared>,
@@ -95,8 +100,12 @@ impl Admin {
             .half_close(true)
             .max_buf_size(LONGEST_REQUEST)
             .serve_connection(TokioIo::new(socket), service);
+        tokio::pin!(connection);
         // A failed scrape is the scraper's to report.
-        let _ = timeout(CONNECTION_DEADLINE, connection).await;
+        let is_late = timeout(CONNECTION_DEADLINE, &mut connection).await.is_err();
+        if is_late && visit.visitor.is_streaming() {
+            let _ = connection.await;
+        }
     }
 
     async fn answer(
@@ -104,7 +113,11 @@ impl Admin {
         request: Request<Incoming>,
         is_local: bool,
         visit: Visit<'_>,
-    ) -> Response<Full<Bytes>> {
+    ) -> Reply {
+        let serves = |report: &&Arc<dyn Report>| report.routes().contains(&request.uri().path());
+        if let Some(report) = self.reports.iter().find(serves) {
+            return self.delegate(report.clone(), request, is_local, visit).await;
+        }
         if !matches!(*request.method(), Method::GET | Method::HEAD) {
             let mut response = respond(StatusCode::METHOD_NOT_ALLOWED, TEXT, "use GET\n".into());
             response.headers_mut().insert(ALLOW, HeaderValue::from_static("GET, HEAD"));
@@ -128,8 +141,39 @@ impl Admin {
                 respond(StatusCode::FORBIDDEN, TEXT, why.into())
             }
             _ => {
-                let routes = "try /livez, /readyz, /metrics, /metrics/partitions or /status\n";
-                respond(StatusCode::NOT_FOUND, TEXT, routes.into())
+                let own = ["/livez", "/readyz", "/metrics", "/metrics/partitions"];
+                let others = self.reports.iter().flat_map(|report| report.routes());
+                let routes: Vec<_> = own.iter().chain(others).copied().collect();
+                let hint = format!("try {} or /status\n", routes.join(", "));
+                respond(StatusCode::NOT_FOUND, TEXT, hint)
+            }
+        }
+    }
+
+    /// Has a feature answer at a route of its own.
+    async fn delegate(
+        &self,
+        report: Arc<dyn Report>,
+        request: Request<Incoming>,
+        is_local: bool,
+        visit: Visit<'_>,
+    ) -> Reply {
+        let (head, body) = request.into_parts();
+        let Ok(body) = Limited::new(body, LONGEST_REQUEST).collect().await else {
+            let why = format!("the body is cut short, or over {LONGEST_REQUEST} bytes\n");
+            return respond(StatusCode::BAD_REQUEST, TEXT, why);
+        };
+        let request = Request::from_parts(head, body.to_bytes());
+        let (remote_status, shared) = (self.remote_status, &self.shared);
+        match report.answer(Call { request, is_local, remote_status, shared }) {
+            Answer::Whole { status, content_type, body } => respond(status, content_type, body),
+            Answer::Stream { content_type, feed } if visit.visitors.stream(visit.visitor) => {
+                respond(StatusCode::OK, content_type, String::new())
+                    .map(|_| Either::Right(FeedBody(feed)))
+            }
+            Answer::Stream { .. } => {
+                let why = "too many are watching: end one, and try again\n";
+                respond(StatusCode::SERVICE_UNAVAILABLE, TEXT, why.into())
             }
         }
     }
@@ -140,7 +184,7 @@ impl Admin {
         content_type: &'static str,
         write: fn(&Self) -> String,
         visit: Visit<'_>,
-    ) -> Response<Full<Bytes>> {
+    ) -> Reply {
         let Some(turn) = visit.visitors.queue(visit.visitor).await else {
             let why = "too many scrapes are waiting: try again\n";
             return respond(StatusCode::SERVICE_UNAVAILABLE, TEXT, why.into());
@@ -175,8 +219,8 @@ fn is_local(peer: IpAddr, own: IpAddr, host: Option<&str>) -> bool {
     [peer, own].iter().all(|ip| ip.to_canonical().is_loopback()) && host.is_none_or(is_own_name)
 }
 
-fn respond(status: StatusCode, content_type: &'static str, body: String) -> Response<Full<Bytes>> {
-    let mut response = Response::new(Full::from(body));
+fn respond(status: StatusCode, content_type: &'static str, body: String) -> Reply {
+    let mut response = Response::new(Either::Left(Full::from(body)));
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     response

@@ -13,6 +13,8 @@ use crate::metrics::lock;
 const MOST_PAGES_AT_ONCE: usize = 2;
 /// A page stays in memory until its reader has taken it.
 const MOST_UNREAD_PAGES: usize = 16;
+/// A stream keeps its connection for as long as its reader likes.
+const MOST_STREAMS: usize = 8;
 /// How long a visitor has to send its request, or to read its page, before it may be dropped.
 const GRACE: Duration = Duration::from_millis(250);
 const LOOK_AGAIN: Duration = Duration::from_millis(10);
@@ -35,6 +37,7 @@ enum Activity {
     Asking,
     Queueing,
     Reading,
+    Streaming,
 }
 
 impl Visitors {
@@ -60,8 +63,7 @@ impl Visitors {
     pub async fn queue(&self, visitor: &Visitor) -> Option<OwnedSemaphorePermit> {
         {
             let present = lock(&self.present);
-            let scrapes = present.iter().filter(|other| other.activity().0 != Activity::Asking);
-            if scrapes.count() >= self.most / 4 * 3 {
+            if self.is_crowded(&present) {
                 return None;
             }
             visitor.begin(Activity::Queueing);
@@ -69,6 +71,23 @@ impl Visitors {
         let turn = self.writers.clone().acquire_owned().await.ok()?;
         self.make_room(MOST_UNREAD_PAGES, |activity| activity == Activity::Reading).await;
         Some(turn)
+    }
+
+    /// Lets a visitor stay for a streaming answer, unless that would crowd others out.
+    pub fn stream(&self, visitor: &Visitor) -> bool {
+        let present = lock(&self.present);
+        let streams = present.iter().filter(|other| other.is_streaming()).count();
+        let has_room = streams < MOST_STREAMS.min(self.most / 4) && !self.is_crowded(&present);
+        if has_room {
+            visitor.begin(Activity::Streaming);
+        }
+        has_room
+    }
+
+    /// Whether only the places that are kept for health probes are left.
+    fn is_crowded(&self, present: &VecDeque<Arc<Visitor>>) -> bool {
+        let staying = present.iter().filter(|other| other.activity().0 != Activity::Asking);
+        staying.count() >= self.most / 4 * 3
     }
 
     /// Returns once fewer than `most` visitors count.
@@ -85,7 +104,8 @@ impl Visitors {
         }
         let slowest = present.iter().position(|visitor| {
             let (activity, since) = visitor.activity();
-            counts(activity) && activity != Activity::Queueing && since.elapsed() >= GRACE
+            let may_dawdle = matches!(activity, Activity::Queueing | Activity::Streaming);
+            counts(activity) && !may_dawdle && since.elapsed() >= GRACE
         });
         let dropped = slowest.and_then(|index| present.remove(index));
         dropped.inspect(|visitor| visitor.dropped.notify_one()).is_some()
@@ -95,6 +115,10 @@ impl Visitors {
 impl Visitor {
     pub fn begin_reading(&self) {
         self.begin(Activity::Reading);
+    }
+
+    pub fn is_streaming(&self) -> bool {
+        self.activity().0 == Activity::Streaming
     }
 
     fn begin(&self, activity: Activity) {

@@ -33,7 +33,7 @@ impl Places {
     }
 }
 
-/// What the filters wanted at the last reload. Each filter keeps its place while weir runs.
+/// What the filters wanted when last asked. Each filter keeps its place while weir runs.
 #[derive(Clone, Debug)]
 pub(crate) struct Chain {
     filters: Vec<Arc<dyn Filter>>,
@@ -57,6 +57,11 @@ impl Chain {
             wanting_open_connections: those(&|it| it.wants_open_connections()),
             filters,
         }
+    }
+
+    /// The same filters, with what they want now.
+    pub(super) fn renewed(&self) -> Self {
+        Self::new(self.filters.clone())
     }
 
     pub(super) fn wanting(&self, head: &RequestHead<'_>) -> Places {

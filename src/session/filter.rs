@@ -11,7 +11,8 @@ use crate::flow::Account;
 use crate::metrics::{ConnectionMetrics, Pause, Side};
 use crate::wire::{Api, Landmark, Malformed, ReadError, Reader, RequestHead};
 
-/// A feature's part that all connections share. Its answers are read anew at each reload.
+/// A feature's part that all connections share. Its answers are read anew at each reload, and
+/// when it calls [`Shared::ask_filters_again`].
 pub(crate) trait Filter: Debug + Send + Sync {
     /// Whether it must see requests of this API. One that no filter wants costs a look-up.
     fn wants(&self, api: Api) -> bool;

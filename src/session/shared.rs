@@ -75,10 +75,18 @@ impl Shared {
         (self.generation(), rules.clone())
     }
 
+    /// For a filter whose answers have changed without a reload.
+    pub fn ask_filters_again(&self) {
+        self.change_rules(|_| {});
+    }
+
     /// Changes the rules, and wakes every connection to take them up.
     pub fn change_rules(&self, change: impl FnOnce(&mut Rules)) {
         let mut rules = lock(&self.rules);
-        change(Arc::make_mut(&mut rules));
+        let changed = Arc::make_mut(&mut rules);
+        change(changed);
+        // They are asked under the lock, so that an older answer never replaces a newer one.
+        changed.filters = changed.filters.renewed();
         self.generation.store(self.generation().wrapping_add(1), Release);
         drop(rules);
         self.metrics.connections.iter().for_each(|connection| connection.waker.wake_by_ref());
