@@ -1,5 +1,6 @@
 //! The HTTP routes for health, metrics and status.
 
+pub(crate) mod exchange;
 mod exposition;
 mod page;
 mod process;

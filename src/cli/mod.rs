@@ -2,9 +2,11 @@
 
 mod check;
 mod exec;
+mod locate;
 mod log;
 mod run;
 mod show_config;
+mod tap;
 mod text;
 mod top;
 
@@ -17,6 +19,7 @@ use clap_complete::Shell;
 
 use crate::config;
 use exec::ExecFlags;
+use tap::TapFlags;
 use top::TopFlags;
 
 const ABOUT: &str = "\
@@ -79,6 +82,9 @@ pub fn main() -> ExitCode {
         Some(("top", flags)) => {
             top::run(TopFlags::from_arg_matches(flags).unwrap_or_else(|e| e.exit()))
         }
+        Some(("tap", flags)) => {
+            tap::run(&TapFlags::from_arg_matches(flags).unwrap_or_else(|e| e.exit()))
+        }
         Some(("completions", flags)) => completions(flags).map_err(Failure::Other),
         _ => unreachable!("clap requires a known subcommand"),
     };
@@ -118,6 +124,9 @@ fn command() -> Command {
             with_settings("config").about("Print each setting of `run`, and where it comes from"),
             TopFlags::augment_args(Command::new("top"))
                 .about("Show a running weir's clients and brokers, and what holds them up"),
+            TapFlags::augment_args(Command::new("tap"))
+                .about("Print a line for each request that passes through a running weir")
+                .after_help(tap::EXAMPLES),
             Command::new("completions")
                 .about("Print a completion script for a shell")
                 .arg(shell.value_parser(value_parser!(Shell)))

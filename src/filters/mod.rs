@@ -3,6 +3,7 @@
 mod fetch_tuning;
 mod limits;
 mod read_only;
+mod tap;
 
 use std::sync::Arc;
 
@@ -34,6 +35,8 @@ impl Filters {
     /// A request meets them in this order.
     pub fn new(settings: &FilterSettings) -> Self {
         Self(vec![
+            // It is first, so that it sees what the others refuse.
+            Arc::new(tap::Tap::default()),
             Arc::new(limits::Limits::new(&settings.limits)),
             Arc::new(read_only::ReadOnly::default()),
             Arc::new(fetch_tuning::FetchTuning::new(&settings.fetch_tuning)),

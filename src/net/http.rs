@@ -7,6 +7,7 @@ use std::error::Error;
 use anyhow::{Result, anyhow};
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::Incoming;
 use hyper::client::conn::http1;
 use hyper::header::{HOST, HeaderValue, USER_AGENT};
 use hyper::{Request, Response};
@@ -22,20 +23,13 @@ const AGENT: &str = concat!("weir/", env!("CARGO_PKG_VERSION"));
 /// Errors are worded to follow the server's name.
 pub(crate) async fn exchange(
     stream: impl AsyncRead + AsyncWrite + Unpin,
-    mut request: Request<Bytes>,
+    request: Request<Bytes>,
     largest_body: usize,
 ) -> Result<Response<Bytes>> {
-    let url = request.uri().clone();
-    let authority = url.authority().map_or("", |authority| authority.as_str());
-    *request.uri_mut() = url.path_and_query().map_or("/", |path| path.as_str()).parse()?;
-    let headers = request.headers_mut();
-    headers.entry(HOST).or_insert(authority.parse()?);
-    headers.entry(USER_AGENT).or_insert(HeaderValue::from_static(AGENT));
-
+    let request = for_the_wire(request)?;
     let (mut sender, connection) = http1::handshake(TokioIo::new(stream)).await.map_err(explain)?;
     let reply = async move {
-        let (head, body) =
-            sender.send_request(request.map(Full::new)).await.map_err(explain)?.into_parts();
+        let (head, body) = sender.send_request(request).await.map_err(explain)?.into_parts();
         let body = Limited::new(body, largest_body).collect().await;
         let body = body.map_err(|error| match error.downcast() {
             Ok(error) => explain(*error),
@@ -54,6 +48,27 @@ pub(crate) async fn exchange(
         reply = reply => reply,
         never = drive => never,
     }
+}
+
+/// As [`exchange`], for a reply of any length, whose body the caller reads as it comes.
+pub(crate) async fn begin(
+    stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+    request: Request<Bytes>,
+) -> Result<Response<Incoming>> {
+    let (mut sender, connection) = http1::handshake(TokioIo::new(stream)).await.map_err(explain)?;
+    // It ends when the body does or is dropped, and the body reports its errors.
+    tokio::spawn(connection);
+    sender.send_request(for_the_wire(request)?).await.map_err(explain)
+}
+
+fn for_the_wire(mut request: Request<Bytes>) -> Result<Request<Full<Bytes>>> {
+    let url = request.uri().clone();
+    let authority = url.authority().map_or("", |authority| authority.as_str());
+    *request.uri_mut() = url.path_and_query().map_or("/", |path| path.as_str()).parse()?;
+    let headers = request.headers_mut();
+    headers.entry(HOST).or_insert(authority.parse()?);
+    headers.entry(USER_AGENT).or_insert(HeaderValue::from_static(AGENT));
+    Ok(request.map(Full::new))
 }
 
 fn explain(error: hyper::Error) -> anyhow::Error {

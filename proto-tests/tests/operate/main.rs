@@ -15,3 +15,4 @@ mod real;
 mod released;
 mod reload;
 mod status;
+mod tap;

@@ -20,7 +20,9 @@ use rdkafka::admin::ResourceSpecifier;
 use rdkafka::consumer::{CommitMode, Consumer};
 use rdkafka::producer::Producer;
 
-use crate::stage::{ConfigMap, has_line, run};
+use crate::exec::exec;
+use crate::stage::{ConfigMap, finish, has_line, run};
+use crate::tap::Tap;
 
 static KAFKA: LazyLock<Cluster> = LazyLock::new(|| {
     let properties = vec!["auto.create.topics.enable=true".into()];
@@ -273,4 +275,49 @@ fn check_passes_on_a_real_cluster() {
     let report = run(&format!("check --upstream {seed}"), &[]).expect_success();
     assert!(has_line(&report, &[&seed, "127.0.0.1:19094"]), "{report}");
     assert!(report.contains(Cluster::ID), "{report}");
+}
+
+#[test]
+fn tap_accounts_for_every_record_that_is_produced_and_consumed() {
+    direct().admin().create_topic("tapped");
+    let weir = start_weir("");
+    let tap = Tap::start(&weir, "--json --client app --topic tapped");
+    client(&weir, "app").writer("tapped", &[("compression.type", "zstd")]).write(600);
+    let consumer = Librdkafka::new(weir.addr()).set("client.id", "app").consumer("tappers", &[]);
+    consumer.subscribe(&["tapped"]).unwrap();
+    Ledger::default().read_until(600, &[&consumer]);
+    consumer.commit_consumer_state(CommitMode::Sync).unwrap();
+
+    let mut records = BTreeMap::new();
+    let commit = loop {
+        let line = tap.json();
+        assert_eq!(line["topics"], serde_json::json!(["tapped"]), "{line}");
+        match (line["api"].as_str().unwrap(), line["records"].as_u64()) {
+            ("OffsetCommit", _) => break line,
+            (api, Some(count)) => *records.entry(api.to_owned()).or_default() += count,
+            _ => {}
+        }
+    };
+    assert_eq!(records, [("Produce".to_owned(), 600), ("Fetch".to_owned(), 600)].into());
+    assert_eq!(commit["group"], "tappers");
+}
+
+#[test]
+#[ignore = "needs kcat"]
+fn exec_gives_kcat_a_weir_of_its_own() {
+    let seed = KAFKA.bootstrap(Listener::DIRECT);
+    let kcat = |flags, words: &str| finish(exec(&seed, flags).args(words.split(' ')));
+    direct().admin().create_topic("executed");
+
+    let listing = kcat("--read-only --strict", "kcat -b {weir} -L").expect_success();
+    assert!(
+        has_line(&listing, &["broker 1 at 127.0.0.1:"]) && !listing.contains(&seed),
+        "{listing}"
+    );
+    assert!(listing.contains("topic \"executed\""), "{listing}");
+
+    let script = "seq 100 | kcat -b $KAFKA_BOOTSTRAP_SERVERS -P -t executed -p 0 -X acks=0";
+    finish(exec(&seed, "").args(["sh", "-c", script])).expect_success();
+    let read = kcat("", "kcat -b {weir} -C -t executed -p 0 -c 100 -q").expect_success();
+    assert!(read.lines().eq((1..=100).map(|number| number.to_string())), "{read}");
 }

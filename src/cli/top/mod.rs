@@ -5,7 +5,6 @@ mod errors;
 mod figures;
 mod findings;
 mod live;
-mod locate;
 mod mistakes;
 mod plain;
 #[cfg(test)]
@@ -22,7 +21,7 @@ use std::time::Duration;
 use tokio::time::sleep;
 
 use super::run::block_on;
-use super::{Failure, print};
+use super::{Failure, locate, print};
 use crate::address::HostPort;
 use crate::units;
 use activity::Activity;

@@ -1,4 +1,4 @@
-//! Finds the admin port of the weir that `top` runs beside.
+//! Finds the admin port of the weir that a command such as `top` runs beside.
 //!
 //! `kubectl exec` and `docker exec` hand on the container's variables, and its flags are those of
 //! process 1. Together they give the settings that weir itself was started with.
@@ -30,7 +30,8 @@ pub(super) fn own_weir() -> Result<HostPort> {
         return address(&text).map_err(|why| anyhow!("{ADMIN_VARIABLE} is wrong: {why}"));
     }
     let command_line = std::fs::read("/proc/1/cmdline").unwrap_or_default();
-    admin_of(&command_line).context("cannot find weir's admin port: try `weir top HOST:PORT`")
+    admin_of(&command_line)
+        .context("cannot find weir's admin port: give it, as in `weir top HOST:PORT`")
 }
 
 fn admin_of(command_line: &[u8]) -> Result<HostPort> {
