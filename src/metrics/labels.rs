@@ -33,6 +33,8 @@ labels! {
         ClientNotReading = "client_not_reading",
         RateLimit = "rate_limit",
         ConnectionLimit = "connection_limit",
+        /// The client starts producers or connections faster than it may.
+        ChurnLimit = "churn_limit",
         Login = "login",
         /// weir is finishing the requests in flight, and will then close the connection.
         Closing = "closing",

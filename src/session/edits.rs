@@ -5,17 +5,17 @@ use std::ops::Range;
 
 use super::Pass;
 use super::filter::{Objection, Request};
-use crate::wire::{LENGTH_BYTES, RequestHead};
+use crate::wire::{Api, LENGTH_BYTES, Reader, RequestHead};
 
-/// Where a request's header has its version.
-const VERSION: Range<usize> = 6..8;
+/// Where a request's header has its API key and version.
+const API_AND_VERSION: Range<usize> = 4..8;
 
 /// Spans of a frame and the bytes that take their place. One that overlaps an earlier one is left
-/// out. The session corrects the frame's length.
+/// out. The session corrects the frame's length. A filter that changes a request's API or version
+/// must turn the reply back.
 #[derive(Debug, Default)]
 pub(crate) struct Edits {
     spans: Vec<(Range<usize>, Cow<'static, [u8]>)>,
-    version: Option<i16>,
 }
 
 impl Edits {
@@ -24,12 +24,6 @@ impl Edits {
         if self.spans.get(place).is_none_or(|(next, _)| next.start >= span.end) {
             self.spans.insert(place, (span, bytes.into()));
         }
-    }
-
-    /// Sends a request as another version. The filter must turn the reply back.
-    pub fn change_version(&mut self, version: i16) {
-        self.replace(VERSION, version.to_be_bytes().to_vec());
-        self.version = Some(version);
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -74,8 +68,15 @@ impl<'a> Draft<'a> {
         edit(&Request { head, size, arrived, is_alone: request.is_alone, now: request.now }, edits)
     }
 
-    pub fn changed_version(&self) -> Option<i16> {
-        self.edits.version
+    /// The API and version that a request now has, if the edits may have changed them.
+    pub fn edited_header(&mut self) -> Option<(Api, i16)> {
+        let first = self.edits.spans.first();
+        let is_touched = first.is_some_and(|(span, _)| span.start < API_AND_VERSION.end);
+        if !is_touched && matches!(self.bytes, Cow::Borrowed(_)) {
+            return None;
+        }
+        let mut header = Reader::new(self.revise().0.get(API_AND_VERSION)?, false);
+        Some((Api(header.i16().ok()?), header.i16().ok()?))
     }
 
     /// The bytes and the frame's size after the edits so far, and where to put further ones.

@@ -293,7 +293,7 @@ impl Session {
             followers.add_if(follow.request, place);
             expected.followers.add_if(follow.reply, place);
         }
-        expected.version = draft.changed_version().unwrap_or(version);
+        (expected.api, expected.version) = draft.edited_header().unwrap_or((api, version));
         match &mut fate {
             Fate::InFlight | Fate::Answered => self.in_flight.push(expected, &self.rules),
             Fate::Swallowed(pending) => pending.followers = expected.followers,

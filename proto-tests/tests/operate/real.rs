@@ -190,6 +190,21 @@ fn reloading_under_load_drops_nothing() {
 }
 
 #[test]
+fn a_client_that_churns_producers_is_held_to_its_pace_and_loses_nothing() {
+    direct().admin().create_topic("churn");
+    let weir = start_weir("--limit-new-producers churn=1 --limit-new-connections churn=4");
+    let (churn, start) = (client(&weir, "churn"), Instant::now());
+    thread::scope(|scope| {
+        for _ in 0..5 {
+            scope.spawn(|| churn.writer("churn", &[]).write(1));
+        }
+    });
+    // A busy machine can only make it later.
+    assert!(start.elapsed() >= Duration::from_millis(3750));
+    assert!(weir.metric("weir_pauses_total", &[("reason", "churn_limit")]) >= 4.0);
+}
+
+#[test]
 fn read_only_lets_groups_consume_and_lets_nothing_be_written() {
     direct().admin().create_topic("production");
     direct().writer("production", &[]).write(600);

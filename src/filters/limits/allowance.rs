@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::rate::{Meter, cost};
-use super::settings::Quota;
+use super::settings::{Metered, Quota};
 use crate::metrics::lock;
 
 /// A client with no connection is remembered while it owes time, so that reconnecting gains it
@@ -25,8 +25,8 @@ struct Table {
 #[derive(Debug, Default)]
 struct Allowance {
     quota: Quota,
-    produce: Meter,
-    fetch: Meter,
+    /// By [`Metered`].
+    meters: [Meter; Metered::ALL.len()],
     connections: u64,
     fetching_connections: u64,
 }
@@ -38,8 +38,8 @@ pub(super) struct Member {
     quota: Quota,
     has_left: bool,
     has_fetched: bool,
-    /// When the request at the gate may go, and what it was charged.
-    booking: Option<(Instant, Duration)>,
+    /// By [`Metered`]: when the request at the gate may go, and what it was charged.
+    bookings: [Option<(Instant, Duration)>; Metered::ALL.len()],
 }
 
 impl Allowances {
@@ -56,7 +56,13 @@ impl Allowances {
         }
         allowance.connections += 1;
         let allowance = shared.clone();
-        Some(Member { allowance, quota, has_left: false, has_fetched: false, booking: None })
+        Some(Member {
+            allowance,
+            quota,
+            has_left: false,
+            has_fetched: false,
+            bookings: Default::default(),
+        })
     }
 }
 
@@ -68,8 +74,8 @@ impl Table {
         }
         let mut absent = 0;
         self.by_client.retain(|_, allowance| {
-            let Allowance { connections, produce, fetch, .. } = &*lock(allowance);
-            let owes = *connections == 0 && produce.next_due(now).max(fetch.next_due(now)) > now;
+            let Allowance { connections, meters, .. } = &*lock(allowance);
+            let owes = *connections == 0 && meters.iter().any(|meter| meter.next_due(now) > now);
             absent += usize::from(owes);
             *connections > 0 || (owes && absent <= MOST_ABSENT)
         });
@@ -80,11 +86,10 @@ impl Table {
 impl Allowance {
     /// Time owed at an old rate is forgiven, so that raising a limit helps at once.
     fn change_quota(&mut self, quota: Quota) {
-        if quota.produce_rate != self.quota.produce_rate {
-            self.produce = Meter::default();
-        }
-        if quota.fetch_rate != self.quota.fetch_rate {
-            self.fetch = Meter::default();
+        for what in Metered::ALL {
+            if quota.rate(what) != self.quota.rate(what) {
+                self.meters[what as usize] = Meter::default();
+            }
         }
         self.quota = quota;
     }
@@ -102,41 +107,42 @@ impl Member {
         }
     }
 
-    /// When a Produce of `size` bytes may go. The answer stands until [`Member::use_booking`].
-    pub fn book_produce(&mut self, size: usize, now: Instant) -> Option<Instant> {
-        let cost = cost(size, self.quota.produce_rate?);
-        let take = || (lock(&self.allowance).produce.charge(cost, now), cost);
-        Some(self.booking.get_or_insert_with(take).0)
+    /// When a request that uses `amount` may go. The answer stands until [`Member::use_bookings`].
+    pub fn book(&mut self, what: Metered, amount: usize, now: Instant) -> Option<Instant> {
+        let cost = cost(amount, self.quota.rate(what)?);
+        let take = || (lock(&self.allowance).meters[what as usize].charge(cost, now), cost);
+        Some(self.bookings[what as usize].get_or_insert_with(take).0)
     }
 
     /// When a fetch may go: once the replies so far are paid for.
     pub fn book_fetch(&mut self, now: Instant) -> Option<Instant> {
-        self.quota.fetch_rate?;
+        self.quota.rate(Metered::FetchedBytes)?;
         let take = || {
             let mut allowance = lock(&self.allowance);
             let is_first = !std::mem::replace(&mut self.has_fetched, true);
             allowance.fetching_connections += u64::from(is_first);
-            (allowance.fetch.next_due(now), Duration::ZERO)
+            (allowance.meters[Metered::FetchedBytes as usize].next_due(now), Duration::ZERO)
         };
-        Some(self.booking.get_or_insert_with(take).0)
+        Some(self.bookings[Metered::FetchedBytes as usize].get_or_insert_with(take).0)
     }
 
-    pub fn use_booking(&mut self) {
-        self.booking = None;
+    pub fn use_bookings(&mut self) {
+        self.bookings = Default::default();
     }
 
     /// This connection's part of a second's allowance. If each took the whole, a client of thirty
     /// brokers would wait thirty seconds between fetches, and time out.
     pub fn fetch_bytes(&self) -> Option<u64> {
-        let rate = self.quota.fetch_rate?.get();
+        let rate = self.quota.rate(Metered::FetchedBytes)?.get();
         Some(rate.div_ceil(lock(&self.allowance).fetching_connections.max(1)))
     }
 
     /// The wait for a reply counts towards it, or a distant broker would lower the rate.
     pub fn charge_fetched(&self, size: usize, sent: Instant, now: Instant) {
-        if let Some(rate) = self.quota.fetch_rate {
+        if let Some(rate) = self.quota.rate(Metered::FetchedBytes) {
             let since = now - (now - sent).min(LONGEST_CREDITED_WAIT);
-            lock(&self.allowance).fetch.charge(cost(size, rate), since);
+            lock(&self.allowance).meters[Metered::FetchedBytes as usize]
+                .charge(cost(size, rate), since);
         }
     }
 }
@@ -147,10 +153,12 @@ impl Drop for Member {
         let mut allowance = lock(&self.allowance);
         allowance.fetching_connections -= u64::from(self.has_fetched);
         // Otherwise a client that times out and tries again would owe ever more.
-        if let Some((_, cost)) = self.booking
-            && allowance.quota.produce_rate == self.quota.produce_rate
-        {
-            allowance.produce.refund(cost);
+        for what in Metered::ALL {
+            if let Some((_, cost)) = self.bookings[what as usize]
+                && allowance.quota.rate(what) == self.quota.rate(what)
+            {
+                allowance.meters[what as usize].refund(cost);
+            }
         }
     }
 }
@@ -163,11 +171,11 @@ mod tests {
 
     const SECOND: Duration = Duration::from_secs(1);
     const RATE: Option<NonZeroU64> = NonZeroU64::new(1000);
-    const QUOTA: Quota = Quota { produce_rate: RATE, fetch_rate: RATE, connections: None };
+    const QUOTA: Quota = Quota { rates: [RATE, RATE, None, None], connections: None };
 
     fn send(member: &mut Member, size: usize, now: Instant) -> Instant {
-        let due = member.book_produce(size, now).unwrap();
-        member.use_booking();
+        let due = member.book(Metered::ProducedBytes, size, now).unwrap();
+        member.use_bookings();
         due
     }
 
@@ -186,7 +194,7 @@ mod tests {
         let (table, now) = (Allowances::default(), Instant::now());
         let join = || table.join("a", QUOTA, false, now).unwrap();
         let start = send(&mut join(), 2000, now);
-        join().book_produce(50_000, now);
+        join().book(Metered::ProducedBytes, 50_000, now);
         assert_eq!(send(&mut join(), 1, now), start + 2 * SECOND);
     }
 
@@ -208,7 +216,7 @@ mod tests {
         let (mut member, mut now) = (table.join("a", QUOTA, false, start).unwrap(), start);
         for _ in 0..101 {
             let sent = member.book_fetch(now).unwrap().max(now);
-            member.use_booking();
+            member.use_bookings();
             now = sent + SECOND * 4 / 5;
             member.charge_fetched(1000, sent, now);
         }

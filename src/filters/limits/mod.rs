@@ -3,6 +3,8 @@
 mod allowance;
 mod rate;
 mod settings;
+#[cfg(test)]
+mod tests;
 
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -16,7 +18,7 @@ use crate::session::filter::{Attached, Filter, Follow, Objection, Reply, Request
 use crate::session::{Close, Edits, Shared};
 use crate::wire::{Api, ReadError};
 use allowance::{Allowances, Member};
-use settings::Quota;
+use settings::{Metered, Quota};
 
 /// A client that reconnects may be here before weir has seen its old connection close. The wait
 /// also slows a client that connects in a loop.
@@ -95,13 +97,24 @@ impl Attached for Limited {
             return Ok(Verdict::Wait(Pause::ConnectionLimit, now + ASK_AGAIN));
         }
         let Standing::Member(member) = &mut self.standing else { return Ok(Verdict::Forward) };
-        let due = match request.head.api {
-            Api::PRODUCE => member.book_produce(request.size, now),
-            Api::FETCH | Api::SHARE_FETCH => member.book_fetch(now),
-            _ => None,
+        let later = |due: Option<Instant>| due.filter(|&due| due > now);
+        if self.connection.requests.get() == 0
+            && let Some(due) = later(member.book(Metered::NewConnections, 1, now))
+        {
+            return Ok(Verdict::Wait(Pause::ChurnLimit, due));
+        }
+        let (reason, due) = match request.head.api {
+            Api::PRODUCE => {
+                (Pause::RateLimit, member.book(Metered::ProducedBytes, request.size, now))
+            }
+            Api::FETCH | Api::SHARE_FETCH => (Pause::RateLimit, member.book_fetch(now)),
+            Api::INIT_PRODUCER_ID => {
+                (Pause::ChurnLimit, member.book(Metered::NewProducers, 1, now))
+            }
+            _ => return Ok(Verdict::Forward),
         };
-        if let Some(due) = due.filter(|&due| due > now) {
-            return Ok(Verdict::Wait(Pause::RateLimit, due));
+        if let Some(due) = later(due) {
+            return Ok(Verdict::Wait(reason, due));
         }
         lowered_byte_limit(request, member)?;
         Ok(Verdict::Forward)
@@ -109,7 +122,7 @@ impl Attached for Limited {
 
     fn admit(&mut self, request: &Request<'_>, edits: &mut Edits) -> Result<Follow, Objection> {
         let Standing::Member(member) = &mut self.standing else { return Ok(Follow::NOTHING) };
-        member.use_booking();
+        member.use_bookings();
         if let Some((at, most)) = lowered_byte_limit(request, member)? {
             edits.replace(at..at + size_of::<i32>(), most.to_be_bytes().to_vec());
         }

@@ -1,4 +1,4 @@
-//! Paces bytes by keeping one instant: when all that has been let through is paid for.
+//! Paces bytes or events by keeping one instant: when all that has been let through is paid for.
 
 use std::num::NonZeroU64;
 use std::time::{Duration, Instant};
@@ -31,9 +31,9 @@ impl Meter {
     }
 }
 
-/// The time that `bytes` take at `rate`.
-pub(super) fn cost(bytes: usize, rate: NonZeroU64) -> Duration {
-    Duration::from_secs_f64(bytes as f64 / rate.get() as f64)
+/// The time that `amount` takes at `rate`.
+pub(super) fn cost(amount: usize, rate: NonZeroU64) -> Duration {
+    Duration::from_secs_f64(amount as f64 / rate.get() as f64)
 }
 
 #[cfg(test)]

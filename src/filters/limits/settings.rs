@@ -23,30 +23,66 @@ pub(crate) struct LimitSettings {
     /// Connections that each matching client id may have open (repeatable)
     #[arg(long, value_name = "PATTERN=N", value_delimiter = ',', value_parser = count_rule, add = Reloads)]
     limit_connections: Vec<Rule>,
+
+    /// Producers that each matching client id may start in a second. More are delayed (repeatable)
+    #[arg(long, value_name = "PATTERN=N", value_delimiter = ',', value_parser = pace_rule, add = Reloads)]
+    limit_new_producers: Vec<Rule>,
+
+    /// Connections that each matching client id may open in a second. More are delayed (repeatable)
+    #[arg(long, value_name = "PATTERN=N", value_delimiter = ',', value_parser = pace_rule, add = Reloads)]
+    limit_new_connections: Vec<Rule>,
 }
 
 /// `None` exempts the client from a wider rule.
 type Rule = ClientRule<Option<NonZeroU64>>;
 
-/// One client's limits. Rates are in bytes a second.
+/// What a client may use only so much of in a second.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Metered {
+    ProducedBytes,
+    FetchedBytes,
+    NewProducers,
+    NewConnections,
+}
+
+impl Metered {
+    pub const ALL: [Self; 4] =
+        [Self::ProducedBytes, Self::FetchedBytes, Self::NewProducers, Self::NewConnections];
+}
+
+/// One client's limits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Quota {
-    pub produce_rate: Option<NonZeroU64>,
-    pub fetch_rate: Option<NonZeroU64>,
+    /// By [`Metered`].
+    pub rates: [Option<NonZeroU64>; Metered::ALL.len()],
     pub connections: Option<NonZeroU64>,
 }
 
+impl Quota {
+    pub fn rate(&self, what: Metered) -> Option<NonZeroU64> {
+        self.rates[what as usize]
+    }
+}
+
 impl LimitSettings {
-    pub fn has_any(&self) -> bool {
-        let lists = [&self.limit_produce_rate, &self.limit_fetch_rate, &self.limit_connections];
-        lists.iter().any(|rules| !rules.is_empty())
+    pub(super) fn has_any(&self) -> bool {
+        !self.limit_connections.is_empty()
+            || Metered::ALL.into_iter().any(|what| !self.rate_rules(what).is_empty())
     }
 
     pub(super) fn quota(&self, client_id: &str) -> Quota {
         Quota {
-            produce_rate: limit(&self.limit_produce_rate, client_id),
-            fetch_rate: limit(&self.limit_fetch_rate, client_id),
+            rates: Metered::ALL.map(|what| limit(self.rate_rules(what), client_id)),
             connections: limit(&self.limit_connections, client_id),
+        }
+    }
+
+    fn rate_rules(&self, what: Metered) -> &[Rule] {
+        match what {
+            Metered::ProducedBytes => &self.limit_produce_rate,
+            Metered::FetchedBytes => &self.limit_fetch_rate,
+            Metered::NewProducers => &self.limit_new_producers,
+            Metered::NewConnections => &self.limit_new_connections,
         }
     }
 }
@@ -68,6 +104,13 @@ fn rate_rule(text: &str) -> Result<Rule, String> {
 
 fn count_rule(text: &str) -> Result<Rule, String> {
     rule(text, |count| count.parse().map_err(|_| "write PATTERN=N, such as batch-*=20"))
+}
+
+fn pace_rule(text: &str) -> Result<Rule, String> {
+    rule(text, |count| {
+        let count = count.strip_suffix("/s").unwrap_or(count).parse();
+        count.map_err(|_| "write PATTERN=N with a whole number a second, such as web-*=5")
+    })
 }
 
 fn rule(text: &str, parse: fn(&str) -> Result<u64, &'static str>) -> Result<Rule, String> {

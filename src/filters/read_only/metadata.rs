@@ -2,10 +2,13 @@
 //!
 //! Versions before 4 have no such flag. They go to the broker as v4, whose reply is turned back.
 
+use std::ops::Range;
+
 use crate::session::Edits;
 use crate::session::filter::Request;
 use crate::wire::{REPLY_HEAD_BYTES, ReadError, Reader};
 
+const VERSION: Range<usize> = 6..8;
 const FLAG_SINCE: i16 = 4;
 const NO_CREATION: &[u8] = &[0];
 
@@ -32,7 +35,7 @@ pub(super) fn forbid_creation(request: &Request<'_>, edits: &mut Edits) -> Resul
     let Some(at) = creation_flag(request)? else { return Ok(false) };
     let has_flag = request.head.version >= FLAG_SINCE;
     if !has_flag {
-        edits.change_version(FLAG_SINCE);
+        edits.replace(VERSION, FLAG_SINCE.to_be_bytes().to_vec());
     }
     edits.replace(at..at + usize::from(has_flag), NO_CREATION);
     Ok(!has_flag)
