@@ -112,6 +112,15 @@ tests:
 
   - interval: 1m
     input_series:
+      - { series: 'weir_faults_live{instance="bad"}', values: 1x30 }
+      - { series: 'weir_faults_live{instance="good"}', values: 0x30 }
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="WeirFaultInjected",alertstate="firing"})
+        eval_time: 25m
+        exp_samples: *only-bad
+
+  - interval: 1m
+    input_series:
       - { series: 'weir_certificate_expiry_timestamp_seconds{instance="bad"}', values: 86400x30 }
       - { series: 'weir_certificate_expiry_timestamp_seconds{instance="good"}', values: 8640000x30 }
     promql_expr_test:

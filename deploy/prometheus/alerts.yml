@@ -82,6 +82,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} is short of CPU, connections or buffer memory."
 
+      - alert: WeirFaultInjected
+        expr: weir_faults_live > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} is injecting a fault, which may have been forgotten."
+
       - alert: WeirConfigRejected
         expr: weir_config_last_reload_successful == 0
         for: 5m

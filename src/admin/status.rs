@@ -28,6 +28,7 @@ pub(crate) struct Status {
     pub bytes_to_clients: u64,
     pub brokers: Vec<Broker>,
     pub connections: Vec<Connection>,
+    pub faults: Vec<Fault>,
     /// The latest connections that were sent errors and have closed.
     pub closed_connections: Vec<ClosedConnection>,
     pub findings: Vec<Finding>,
@@ -149,4 +150,23 @@ pub(crate) struct HeldBack {
     pub client_id: String,
     pub for_client_id: String,
     pub times: u64,
+}
+
+/// A fault that weir was told to inject.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub(crate) struct Fault {
+    pub id: u64,
+    /// As `--fault` takes it.
+    pub fault: String,
+    /// The requests that it could have struck, and those that it did.
+    pub selected: u64,
+    pub hits: u64,
+    /// Whether it can still touch traffic.
+    pub live: bool,
+}
+
+impl Fault {
+    /// Of the finding that reminds of a live fault.
+    pub const RULE: &str = "fault-injected";
 }

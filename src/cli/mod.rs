@@ -2,6 +2,7 @@
 
 mod check;
 mod exec;
+mod fault;
 mod locate;
 mod log;
 mod run;
@@ -19,6 +20,7 @@ use clap_complete::Shell;
 
 use crate::config;
 use exec::ExecFlags;
+use fault::FaultFlags;
 use tap::TapFlags;
 use top::TopFlags;
 
@@ -78,6 +80,9 @@ pub fn main() -> ExitCode {
                 Err(failure) => Err(failure),
             }
         }
+        Some(("fault", flags)) => {
+            fault::run(&FaultFlags::from_arg_matches(flags).unwrap_or_else(|e| e.exit()))
+        }
         Some(("config", flags)) => show_config::run(flags),
         Some(("top", flags)) => {
             top::run(TopFlags::from_arg_matches(flags).unwrap_or_else(|e| e.exit()))
@@ -118,6 +123,9 @@ fn command() -> Command {
             ExecFlags::augment_args(with_settings("exec"))
                 .about("Run a command through a weir of its own, on free ports")
                 .after_help(exec::EXAMPLES),
+            FaultFlags::augment_args(Command::new("fault"))
+                .about("Add, list or clear the faults that a running weir injects")
+                .after_help(fault::EXAMPLES),
             with_settings("check")
                 .about("Try the settings of `run` against every broker")
                 .arg(offline),

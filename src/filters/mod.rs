@@ -1,5 +1,6 @@
 //! weir's features, one to a folder. This is the only file outside a folder that names it.
 
+mod faults;
 mod fetch_tuning;
 mod limits;
 mod read_only;
@@ -19,6 +20,8 @@ pub(crate) struct FilterSettings {
     read_only: read_only::ReadOnlySettings,
     #[command(flatten)]
     fetch_tuning: fetch_tuning::FetchSettings,
+    #[command(flatten)]
+    faults: faults::FaultSettings,
 }
 
 /// A filter, with its settings and what it reports on the admin port.
@@ -39,6 +42,7 @@ impl Filters {
             Arc::new(tap::Tap::default()),
             Arc::new(limits::Limits::new(&settings.limits)),
             Arc::new(read_only::ReadOnly::default()),
+            Arc::new(faults::Faults::new(&settings.faults)),
             Arc::new(fetch_tuning::FetchTuning::new(&settings.fetch_tuning)),
         ])
     }

@@ -21,7 +21,11 @@ pub struct Flags {
 
 impl Flags {
     pub fn new(flags: &str) -> Self {
-        Self::parse_from(flags.split_whitespace())
+        Self::of(flags.split_whitespace())
+    }
+
+    pub fn of<'a>(words: impl IntoIterator<Item = &'a str>) -> Self {
+        Self::parse_from(words)
     }
 
     /// What a reload to these flags gives.

@@ -35,6 +35,8 @@ labels! {
         ConnectionLimit = "connection_limit",
         /// The client starts producers or connections faster than it may.
         ChurnLimit = "churn_limit",
+        /// An injected fault holds its traffic.
+        Fault = "fault",
         Login = "login",
         /// weir is finishing the requests in flight, and will then close the connection.
         Closing = "closing",
@@ -59,6 +61,7 @@ labels! {
         ClientHandshake = "client_handshake",
         LoginFailed = "login_failed",
         Refused = "refused",
+        Fault = "fault",
         Shutdown = "shutdown",
     }
 }

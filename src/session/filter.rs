@@ -11,6 +11,9 @@ use crate::flow::Account;
 use crate::metrics::{ConnectionMetrics, Pause, Side};
 use crate::wire::{Api, Landmark, Malformed, ReadError, Reader, RequestHead};
 
+/// The most of a request that weir waits for memory to hold, so that a filter can judge it.
+pub(crate) const LONGEST_HELD: usize = 1024 * 1024;
+
 /// A feature's part that all connections share. Its answers are read anew at each reload, and
 /// when it calls [`Shared::ask_filters_again`].
 pub(crate) trait Filter: Debug + Send + Sync {
@@ -172,9 +175,12 @@ pub(crate) struct Reply {
     pub now: Instant,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub(crate) enum Handling {
     Stream,
+    /// Keep it from the client, with all behind it, and judge it again by that time.
+    Wait(Pause, Instant),
+    Close(Close),
     /// Hold it to be edited if memory can be spared for it and `extra` bytes, or else stream it.
     PreferWhole {
         extra: usize,

@@ -26,6 +26,8 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
+use tracing::trace;
+
 pub(crate) use chain::Chain;
 pub(crate) use close::Close;
 pub(crate) use closing::Event;
@@ -311,11 +313,20 @@ impl Session {
         (self.requests.is_unfinished() && client.is_open())
             // A client closes when it gives up, and its next connection needs the budget.
             || self.closing.has_client_left()
-            || broker.has(Pause::ClientNotReading)
+            || !broker.is_open_but_for(&[Pause::Memory])
             || self.in_flight.has_parked()
             || self.throttled_until.is_some_and(|until| now < until)
             // With acks=0 a throttle is never announced, and looks like a broker that is not reading.
             || (self.requests.is_unacknowledged() && client.has(Pause::BrokerNotReading))
+    }
+
+    /// Changes why the next frame from a side waits at the gate.
+    fn change_wait(&mut self, from: Side, old: Option<Pause>, new: Option<Pause>, now: Instant) {
+        if old != new {
+            trace!(reason = new.map(Pause::label), "the wait at a gate has changed");
+            old.into_iter().for_each(|reason| self.set_pause(from, reason, false, now));
+            new.into_iter().for_each(|reason| self.set_pause(from, reason, true, now));
+        }
     }
 
     fn set_pause(&mut self, from: Side, reason: Pause, raised: bool, now: Instant) {

@@ -45,6 +45,10 @@ pub(super) enum Progress {
 }
 
 impl Progress {
+    pub fn reason(self) -> Option<Pause> {
+        if let Self::Wait(reason) = self { Some(reason) } else { None }
+    }
+
     /// `None` if the pass can go on.
     pub fn stop(self) -> Option<Stop> {
         match self {

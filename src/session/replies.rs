@@ -36,6 +36,9 @@ pub(super) struct Replies {
     tally: Tally,
     /// Some of the next reply has arrived, and too little to pass any on.
     has_partial_head: bool,
+    /// Why that reply is at the gate, and when a filter wants to judge it again.
+    waiting_for: Option<Pause>,
+    retry_at: Option<Instant>,
     /// The best guess at the size of the next Fetch reply.
     pub last_fetch_size: u32,
     pub hold: Hold,
@@ -75,8 +78,8 @@ impl Session {
                     progress != Progress::Done && !pass.rest().is_empty();
                 progress
             };
-            let waits = progress == Progress::Wait(Pause::Memory);
-            self.set_pause(Side::Broker, Pause::Memory, waits, moment.now);
+            let earlier = std::mem::replace(&mut self.replies.waiting_for, progress.reason());
+            self.change_wait(Side::Broker, earlier, progress.reason(), moment.now);
             match progress.stop() {
                 Some(stop) => return Ok(stop),
                 None => self.replies.hold.release(),
@@ -192,6 +195,11 @@ impl Session {
         for (place, filter) in self.filters.among_mut(followers) {
             match filter.judge_reply(reply) {
                 Handling::Stream => {}
+                Handling::Wait(reason, until) => {
+                    self.replies.retry_at = Some(until);
+                    return Ok(Err(Progress::Wait(reason)));
+                }
+                Handling::Close(close) => return Err(close),
                 Handling::PreferWhole { extra } => match hold.prefer((size, extra), memory, pass) {
                     Ok(is_held) => editors.add_if(is_held, place),
                     Err(progress) => return Ok(Err(progress)),
@@ -425,7 +433,7 @@ impl Session {
         self.replies.hold.require(most, &budgets, pass, moment.waker)
     }
 
-    /// Times the broker inside a reply, and returns when its time will be up.
+    /// Times the broker inside a reply, and returns when that reply next needs a look.
     pub(super) fn watch_broker(&mut self, now: Instant) -> Result<Option<Instant>, Close> {
         let awaits_broker = self.replies.has_begun() && self.gate(Side::Broker).is_open();
         let limit = self.rules.request_deadline;
@@ -434,7 +442,8 @@ impl Session {
             let limit = humantime::format_duration(limit);
             return Err(self.bad_reply(format_args!("left a reply unfinished for {limit}")));
         }
-        Ok(self.replies.waited.reaches(limit))
+        let retry_at = self.replies.retry_at.filter(|&time| time > now);
+        Ok(retry_at.into_iter().chain(self.replies.waited.reaches(limit)).min())
     }
 
     fn bad_reply(&self, what: impl Display) -> Close {

@@ -3,11 +3,9 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use tracing::trace;
-
 use super::chain::Places;
 use super::edits::Draft;
-use super::filter::{LocalReply, Objection, Request, Verdict};
+use super::filter::{LONGEST_HELD, LocalReply, Objection, Request, Verdict};
 use super::hold::Hold;
 use super::in_flight::{Answer, Expected};
 use super::pass::Progress;
@@ -16,9 +14,6 @@ use super::{Close, Moment, Pass, Session, Stop};
 use crate::flow::{Demand, Lease, Priority, Stopwatch};
 use crate::metrics::{CloseReason, Pause, Side, printable};
 use crate::wire::{Api, ReadError, RequestHead, Walker};
-
-/// The most of a request that is held for a filter to judge it.
-const LONGEST_HELD: usize = 1024 * 1024;
 
 #[derive(Debug, Default)]
 pub(super) struct Requests {
@@ -109,8 +104,7 @@ impl Session {
             }
             let progress = self.begin_request(pass, moment)?;
             self.requests.has_partial_head = progress == Progress::Hungry;
-            let reason = if let Progress::Wait(reason) = progress { Some(reason) } else { None };
-            self.wait_for(reason, moment.now);
+            self.wait_for(progress.reason(), moment.now);
             if let Some(stop) = progress.stop() {
                 return Ok(stop);
             }
@@ -443,11 +437,7 @@ impl Session {
             self.leases.stop_waiting();
         }
         let earlier = std::mem::replace(&mut self.requests.waiting_for, reason);
-        if earlier != reason {
-            trace!(reason = reason.map(Pause::label), "the wait at the gate has changed");
-            earlier.into_iter().for_each(|it| self.set_pause(Side::Client, it, false, now));
-            reason.into_iter().for_each(|it| self.set_pause(Side::Client, it, true, now));
-        }
+        self.change_wait(Side::Client, earlier, reason, now);
     }
 
     /// Leaves the budget queues while paused for another reason, so that others get the grant.

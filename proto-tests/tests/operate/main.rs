@@ -12,6 +12,7 @@ mod limits;
 mod monitoring;
 mod read_only;
 mod real;
+mod rehearsal;
 mod released;
 mod reload;
 mod status;

@@ -24,14 +24,14 @@ use crate::exec::exec;
 use crate::stage::{ConfigMap, finish, has_line, run};
 use crate::tap::Tap;
 
-static KAFKA: LazyLock<Cluster> = LazyLock::new(|| {
+pub static KAFKA: LazyLock<Cluster> = LazyLock::new(|| {
     let properties = vec!["auto.create.topics.enable=true".into()];
     Cluster::start(Spec { node_ids: vec![1], properties, ..Spec::default() })
 });
 
 const RATE: f64 = (5 * MIB) as f64;
 
-fn direct() -> Librdkafka {
+pub fn direct() -> Librdkafka {
     Librdkafka::new(KAFKA.bootstrap(Listener::DIRECT))
 }
 

@@ -2,8 +2,9 @@
 
 use std::io::{IsTerminal, Write, stderr};
 
-use crate::admin::status::Status;
+use crate::admin::status::{Fault, Status};
 use crate::admin::usage::Finding;
+use crate::cli::fault;
 use crate::cli::text::{Line, Tone};
 
 /// One part of the report, for standard error.
@@ -23,7 +24,7 @@ pub(super) fn conclude(code: u8, status: &Status, is_strict: bool) -> u8 {
 }
 
 fn report(code: u8, status: &Status, is_strict: bool, has_colour: bool) -> (String, u8) {
-    let sections = [findings(&status.findings, is_strict)];
+    let sections = [findings(&status.findings, is_strict), faults(&status.faults)];
 
     let (mut lines, mut objections) = (Vec::new(), Vec::new());
     for section in sections {
@@ -42,6 +43,7 @@ fn report(code: u8, status: &Status, is_strict: bool, has_colour: bool) -> (Stri
 
 /// Those that have ended count too, since the command's clients caused them.
 fn findings(findings: &[Finding], is_strict: bool) -> Section {
+    let findings = Vec::from_iter(findings.iter().filter(|finding| finding.rule != Fault::RULE));
     let count = match findings.len() {
         0 => return Section::default(),
         1 => "1 finding".to_owned(),
@@ -63,6 +65,16 @@ fn findings(findings: &[Finding], is_strict: bool) -> Section {
         ]);
     }
     Section { lines, objection: is_strict.then(|| format!("--strict fails it for {count}")) }
+}
+
+/// A test whose fault never struck has rehearsed nothing.
+fn faults(faults: &[Fault]) -> Section {
+    let heading = faults.first().map(|_| Line(vec![Tone::Heading.of("weir's faults:")]));
+    let idle = faults.iter().find(|fault| fault.hits == 0);
+    Section {
+        lines: heading.into_iter().chain(faults.iter().map(fault::line)).collect(),
+        objection: idle.map(|fault| format!("the fault '{}' never struck", fault.fault)),
+    }
 }
 
 fn has_colour() -> bool {

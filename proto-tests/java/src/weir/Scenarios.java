@@ -44,6 +44,8 @@ public final class Scenarios {
       case "leader-moves" -> Disruptions.leaderMoves(clients, topic);
       case "move-leaders" -> Administration.moveLeaders(clients, topic);
       case "read-only" -> ReadOnly.lookButDoNotTouch(clients, topic);
+      case "rehearse-producer" -> Rehearsal.produce(clients, topic);
+      case "rehearse-consumer" -> Rehearsal.consume(clients, topic);
       default -> throw new IllegalArgumentException("there is no scenario named " + scenario);
     }
   }

@@ -1,0 +1,5 @@
+//! `--fault` and `weir fault`.
+
+mod application;
+mod control;
+mod recipes;
