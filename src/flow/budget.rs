@@ -13,6 +13,9 @@ use super::sync::{AtomicUsize, Mutex, MutexGuard};
 /// is set, and then the waiter that sets it sees the released bytes.
 const QUEUED: usize = 1;
 const BYTE: usize = 2;
+/// A waiter this many times smaller than the one that it passes need not wait for the window. It
+/// adds next to nothing to the broker's queue, and fair order limits how many can follow it.
+const MUCH_SMALLER: usize = 16;
 
 #[derive(Debug)]
 pub(crate) struct Budget {
@@ -75,6 +78,10 @@ impl Budget {
         self.state.load(Acquire) & QUEUED != 0
     }
 
+    pub fn waiters(&self) -> usize {
+        self.queue().waiting.len()
+    }
+
     /// How many have ever had to queue.
     pub fn waits(&self) -> u64 {
         self.queue().next_number
@@ -84,15 +91,15 @@ impl Budget {
         self.queue().fair.overtakes.clone()
     }
 
-    fn fits(&self, amount: usize, state: usize) -> bool {
+    fn fits(&self, amount: usize, state: usize, skips_window: bool) -> bool {
         let free = state / BYTE;
-        amount <= free && self.capacity - free < self.window.load(Relaxed)
+        amount <= free && (skips_window || self.capacity - free < self.window.load(Relaxed))
     }
 
     /// Fails while anyone waits, so that a newcomer cannot jump the queue.
     fn try_take(&self, amount: usize) -> bool {
         let take = |state: usize| {
-            (state & QUEUED == 0 && self.fits(amount, state)).then(|| state - amount * BYTE)
+            (state & QUEUED == 0 && self.fits(amount, state, false)).then(|| state - amount * BYTE)
         };
         self.state.fetch_update(AcqRel, Acquire, take).is_ok()
     }
@@ -144,7 +151,7 @@ impl Budget {
     /// Grants what is free to the front of the queue, and wakes only those who got it.
     fn serve(&self, queue: &mut Queue) {
         // With the flag set only the holder of the lock takes bytes, so they stay free.
-        let fits = |amount| self.fits(amount, self.state.load(Acquire));
+        let fits = |amount, skips_window| self.fits(amount, self.state.load(Acquire), skips_window);
         while let Some((amount, waker)) = queue.pop_if(fits) {
             self.state.fetch_sub(amount * BYTE, AcqRel);
             waker.wake();
@@ -156,9 +163,11 @@ impl Budget {
 }
 
 impl Queue {
-    fn pop_if(&mut self, fits: impl Fn(usize) -> bool) -> Option<(usize, Waker)> {
-        let number = self.fair.first().or_else(|| self.waiting.keys().next().copied())?;
-        self.waiting.get(&number).filter(|&&(amount, _)| fits(amount))?;
+    fn pop_if(&mut self, fits: impl Fn(usize, bool) -> bool) -> Option<(usize, Waker)> {
+        let (&oldest, &(passed, _)) = self.waiting.first_key_value()?;
+        let number = self.fair.first().unwrap_or(oldest);
+        let first = self.waiting.get(&number);
+        first.filter(|&&(amount, _)| fits(amount, amount <= passed / MUCH_SMALLER))?;
         self.fair.grant(number);
         self.waiting.remove(&number)
     }

@@ -5,7 +5,6 @@ use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use super::fair::Claimant;
-use super::sizing::BACKGROUND_DELAY;
 use super::{Account, Load, Priority, Stopwatch};
 use crate::metrics::Pause;
 
@@ -18,8 +17,9 @@ const PATIENCE_AFTER_LAPSE: Duration = Duration::from_millis(20);
 /// After this a request waits only for the ceiling. Five pipelined requests, each waiting this
 /// long, stay well inside the clients' default timeout of 30 s.
 const LONGEST_WAIT: Duration = Duration::from_secs(3);
-/// A background request waits about this many times the broker's queue delay at most.
-const BACKGROUND_FLOOR: u32 = 16;
+/// Bytes a second that background traffic keeps at a broker with nothing to spare. Without it, a
+/// client that pipelines many small requests would time out behind their waits.
+const BACKGROUND_FLOOR: f64 = 256.0 * 1024.0;
 /// Quicker replies than this leave no queue that is worth measuring.
 const SLOW_REPLY: Duration = Duration::from_millis(8);
 
@@ -208,6 +208,7 @@ fn longest_wait(demand: Demand<'_>, load: &Load) -> Duration {
     }
     // From 0.5 to 1.5 by connection, or all that began to wait together would go in one burst.
     let spread = 0.5 + f64::from(demand.connection.wrapping_mul(157) as u8) / 256.0;
-    let delay = load.queue_delay().unwrap_or_default().max(BACKGROUND_DELAY);
-    (delay * BACKGROUND_FLOOR).min(LONGEST_WAIT * 2 / 3).mul_f64(spread)
+    let sharers = load.background.budget.waiters().max(1);
+    let seconds = demand.bytes as f64 * sharers as f64 / BACKGROUND_FLOOR;
+    Duration::from_secs_f64(seconds.min(LONGEST_WAIT.as_secs_f64() / 1.5) * spread)
 }

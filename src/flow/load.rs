@@ -11,6 +11,8 @@ use super::Budget;
 use super::sizing::Tally;
 use crate::metrics::lock;
 
+/// Background traffic starts with one large request in flight, and grows while it finds no queue.
+const FIRST_BACKGROUND_WINDOW: usize = 512 * 1024;
 const UNKNOWN: u64 = u64::MAX;
 
 #[derive(Clone, Copy, Debug)]
@@ -57,7 +59,7 @@ impl Load {
             tally: Mutex::default(),
             fastest: Micros::default(),
         };
-        Arc::new(Self {
+        let load = Self {
             produce: metered(),
             background: metered(),
             is_adaptive: size.is_adaptive,
@@ -66,7 +68,16 @@ impl Load {
             is_pressed: AtomicBool::new(false),
             is_paced: AtomicBool::new(false),
             alarm,
-        })
+        };
+        load.rest();
+        Arc::new(load)
+    }
+
+    /// Forgets what was measured.
+    pub(super) fn rest(&self) {
+        self.produce.budget.set_window(self.produce.budget.capacity());
+        self.background.budget.set_window(FIRST_BACKGROUND_WINDOW);
+        self.queue_delay.set(None);
     }
 
     /// How long requests wait in the broker's own queue. It is measured only under pressure.

@@ -1,6 +1,9 @@
 //! The order in which waiters are served.
 
+use std::task::Waker;
+
 use super::fair::{Claimant, FairOrder};
+use super::{Account, Budget};
 
 /// Connections that ask again as soon as they are served: their client, weight and request size.
 struct Line {
@@ -98,4 +101,19 @@ fn whoever_waited_longest_is_held_back_for_whoever_passes() {
     let mut line = Line::new(&[(3, ("flood", 1, 1000)), (1, ("polite", 1, 10))]);
     (0..4).for_each(|_| _ = line.grant());
     assert_eq!(line.order.overtakes, [(("flood".into(), "polite".into()), 1)].into());
+}
+
+#[test]
+fn only_a_much_smaller_request_passes_a_full_window_and_never_the_ceiling() {
+    for (ceiling, amount, passes) in [(9000, 100, true), (9000, 101, false), (1699, 100, false)] {
+        let budget = Budget::new(ceiling);
+        budget.set_window(1);
+        let ask = |connection, amount| {
+            let mut account = Account::new(budget.clone());
+            let claimant = Claimant { client: "app", connection, weight: 1 };
+            (account.poll_take_as(Some(claimant), amount, Waker::noop()), account)
+        };
+        let asks = [ask(1, 1600), ask(2, 1600), ask(3, amount)];
+        assert_eq!(asks.map(|(is_granted, _)| is_granted), [true, false, passes]);
+    }
 }

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex, Weak};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use kafka_protocol::messages::{ApiKey, ApiVersionsRequest, ApiVersionsResponse, MetadataResponse};
 use rustix::net::RecvFlags;
@@ -28,6 +29,8 @@ pub struct Cluster {
 struct Shared {
     topology: Mutex<Topology>,
     requires_login: AtomicBool,
+    queue_delay: Mutex<Duration>,
+    queue_probes: AtomicUsize,
     arrivals: Sender<Broker>,
 }
 
@@ -37,7 +40,13 @@ impl Cluster {
     pub fn start(node_ids: impl IntoIterator<Item = i32>) -> Self {
         let (sender, arrivals) = mpsc::channel();
         let topology = Mutex::new(Topology::new(Self::ID, []));
-        let shared = Arc::new(Shared { topology, requires_login: false.into(), arrivals: sender });
+        let shared = Arc::new(Shared {
+            topology,
+            requires_login: false.into(),
+            queue_delay: Mutex::default(),
+            queue_probes: 0.into(),
+            arrivals: sender,
+        });
         let ports = Ports::claim();
         let mut cluster = Self { running: BTreeMap::new(), shared, arrivals, ports, ports_used: 0 };
         node_ids.into_iter().for_each(|id| cluster.add(id));
@@ -94,6 +103,16 @@ impl Cluster {
 
     pub fn waive_login(&self) {
         self.shared.requires_login.store(false, Relaxed);
+    }
+
+    /// From now on weir's own ApiVersions requests wait this long, as in a busy broker's queue.
+    pub fn set_queue_delay(&self, delay: Duration) {
+        *self.shared.queue_delay.lock().unwrap() = delay;
+    }
+
+    /// How many ApiVersions requests weir has sent other than to open a connection.
+    pub fn queue_probes(&self) -> usize {
+        self.shared.queue_probes.load(Relaxed)
     }
 
     pub fn topology(&self) -> Topology {
@@ -186,17 +205,22 @@ impl Shared {
         }
         let request = Request::parse(head.to_vec().into());
         if request.is_some_and(|request| request.client_id == WEIR_CLIENT_ID) {
-            while self.answer_weir(&stream).is_some() {}
+            (0..).try_for_each(|earlier| self.answer_weir(&stream, earlier));
         } else {
             // Nobody receives once the test is over.
             let _ = self.arrivals.send(Broker { node_id, socket: Socket::new(stream) });
         }
     }
 
-    fn answer_weir(&self, mut stream: &TcpStream) -> Option<()> {
+    fn answer_weir(&self, mut stream: &TcpStream, earlier_requests: usize) -> Option<()> {
         let request = Request::parse(read_frame(stream).ok()?)?;
         if self.requires_login.load(Relaxed) && request.key != ApiKey::ApiVersions as i16 {
             return None;
+        }
+        if request.key == ApiKey::ApiVersions as i16 {
+            self.queue_probes.fetch_add(usize::from(earlier_requests > 0), Relaxed);
+            let delay = *self.queue_delay.lock().unwrap();
+            thread::sleep(delay);
         }
         let reply = self.topology.lock().unwrap().answer(&request)?;
         stream.write_all(&reply).ok()

@@ -15,5 +15,6 @@ mod real;
 mod rehearsal;
 mod released;
 mod reload;
+mod shares;
 mod status;
 mod tap;

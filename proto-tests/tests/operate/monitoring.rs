@@ -15,6 +15,7 @@ use proto_tests::weir::{self, Weir};
 use proto_tests::wire::samples::{self, FETCH_VERSION, KIB, MIB};
 use serde_json::Value;
 
+use crate::shares::{SMALL_BUDGET, overtake};
 use crate::stage::{ConfigMap, Repeating, Stage, finish, run};
 
 fn in_repository(path: &str) -> String {
@@ -57,7 +58,10 @@ fn metric_names(text: &str) -> BTreeSet<&str> {
 
 #[test]
 fn prometheus_has_data_for_every_dashboard_query_and_every_alerts_metric() {
-    let (stage, folder, ports) = (Stage::new(""), Folder::default(), Ports::claim());
+    // A background client has weir time the broker's queue.
+    let stage = Stage::new(&format!("{SMALL_BUDGET} --priority app=background"));
+    let (folder, ports) = (Folder::default(), Ports::claim());
+    overtake(&stage);
     let certificate = Authority::new("ca").issue(&["localhost"]);
     let secure =
         Weir::upstream(stage.cluster.seeds()).args(["--listen-cert", &certificate.file]).start();

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::round::Round;
 
 /// The longest queue that background traffic adds to.
-pub(in crate::flow) const BACKGROUND_DELAY: Duration = Duration::from_millis(10);
+const BACKGROUND_DELAY: Duration = Duration::from_millis(10);
 
 /// At a window of zero, a request goes only when it is overdue.
 pub(super) fn resize(window: usize, round: &Round) -> usize {

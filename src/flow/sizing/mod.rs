@@ -15,7 +15,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-pub(super) use background::BACKGROUND_DELAY;
+use tracing::trace;
+
 pub(super) use round::Tally;
 
 use super::load::{Load, Metered};
@@ -23,20 +24,22 @@ use crate::metrics::lock;
 use produce::{HARMLESS_DELAY, ProduceSizer};
 use round::Round;
 
-/// A round needs this many probes, so that one slow answer cannot set its median.
+/// The delay is the median of at least this many probes, so that one slow answer cannot set it.
 const LEAST_PROBES: usize = 3;
 const SHORTEST_ROUND: Duration = Duration::from_millis(60);
+/// A probe that takes this much longer than one and a half usual delays has met a stall.
+const SHORTEST_STALL: Duration = Duration::from_millis(25);
 /// With no probe, a round ends after this many replies or [`LONGEST_UNPROBED_ROUND`].
 const LEAST_REPLIES: f64 = 8.0;
 const LONGEST_UNPROBED_ROUND: Duration = Duration::from_millis(500);
 /// Between probes while there is nothing to act on. Fleets run thousands of copies of weir.
 const CALM_GAP: Duration = Duration::from_millis(500);
-/// After this long with no pressure, the budgets return to the ceiling and probing stops.
+/// After this long with no pressure, the budgets are reset and probing stops.
 const REST_AFTER: Duration = Duration::from_secs(10);
 /// A minimum is forgotten after one or two of these, in case the route has become longer.
 const MINIMUM_LASTS: Duration = Duration::from_secs(300);
 
-/// Runs while one broker is under pressure. Dropping it returns the budgets to their ceiling.
+/// Runs while one broker is under pressure. Dropping it resets the budgets.
 #[derive(Debug)]
 pub(crate) struct Pacer {
     load: Arc<Load>,
@@ -44,8 +47,9 @@ pub(crate) struct Pacer {
     produce: Watched,
     background: Watched,
     round_trip: Minimum,
-    /// The round trips of this round's probes.
+    /// The round trips of the latest probes, the last `new_probes` of them from this round.
     probes: Vec<Duration>,
+    new_probes: usize,
     round_began: Instant,
     last_probe: Option<(Instant, Duration)>,
     last_pressure: Instant,
@@ -53,7 +57,7 @@ pub(crate) struct Pacer {
 
 impl Pacer {
     /// How often to call [`Self::tick`].
-    pub const TICK: Duration = Duration::from_millis(10);
+    pub const TICK: Duration = Duration::from_millis(20);
 
     /// `None` unless the broker needs a pacer and has none.
     pub fn begin(load: &Arc<Load>, now: Instant) -> Option<Self> {
@@ -66,6 +70,7 @@ impl Pacer {
             background: Watched::new(&load.background, now),
             round_trip: Minimum::new(now),
             probes: Vec::new(),
+            new_probes: 0,
             round_began: now,
             last_probe: None,
             last_pressure: now,
@@ -80,13 +85,14 @@ impl Pacer {
         // A weir that sends little must not add to a queue with its probes.
         let replies = lock(&produce.tally).requests + lock(&background.tally).requests;
         self.has_waiters()
-            || (has_queue && replies > 2.0 * self.probes.len() as f64)
+            || (has_queue && replies > 2.0 * self.new_probes as f64)
             || now >= at + CALM_GAP
     }
 
     pub fn note_probe(&mut self, round_trip: Duration, now: Instant) {
         self.round_trip.update(Some(round_trip), now);
         self.probes.push(round_trip);
+        self.new_probes += 1;
         self.last_probe = Some((now, round_trip));
     }
 
@@ -98,8 +104,9 @@ impl Pacer {
         self.round_trip.update(self.load.fastest_reply.take(), now);
         let elapsed = now - self.round_began;
         let has_evidence = if can_probe {
-            self.probes.len() >= LEAST_PROBES
+            self.new_probes > 0 && self.probes.len() >= LEAST_PROBES
         } else {
+            self.probes.clear();
             let replies = |metered: &Metered| lock(&metered.tally).requests;
             replies(&self.load.produce).max(replies(&self.load.background)) >= LEAST_REPLIES
                 || elapsed >= LONGEST_UNPROBED_ROUND
@@ -120,13 +127,18 @@ impl Pacer {
         let mut produce = self.produce.end_round(&load.produce, elapsed, round_trip, now);
         let mut background = self.background.end_round(&load.background, elapsed, round_trip, now);
 
-        self.probes.sort();
-        let delay = match self.probes.get(self.probes.len() / 2) {
+        let slowest = self.probes.iter().rev().take(self.new_probes).max().copied();
+        let counted = std::mem::take(&mut self.new_probes).max(LEAST_PROBES);
+        self.probes.drain(..self.probes.len().saturating_sub(counted));
+        let mut sorted = self.probes.clone();
+        sorted.sort();
+        let delay = match sorted.get(sorted.len() / 2) {
             Some(median) => median.saturating_sub(round_trip),
             None => produce.delay.max(background.delay),
         };
-        self.probes.clear();
         (produce.delay, background.delay) = (delay, delay);
+        produce.had_stall =
+            slowest.is_some_and(|it| it > round_trip + delay * 3 / 2 + SHORTEST_STALL);
         load.queue_delay.set(Some(delay));
 
         if load.is_adaptive {
@@ -134,15 +146,21 @@ impl Pacer {
         }
         let budget = &load.background.budget;
         budget.set_window(background::resize(budget.window(), &background));
+        trace!(
+            ?delay,
+            rate = (produce.tally.bytes.max(background.tally.bytes) / produce.seconds) as u64,
+            in_flight = produce.in_flight() as u64,
+            queued = produce.queued() as u64,
+            budget = load.produce.budget.window(),
+            background = budget.window(),
+            "sized the budgets"
+        );
     }
 }
 
 impl Drop for Pacer {
     fn drop(&mut self) {
-        for Metered { budget, .. } in [&self.load.produce, &self.load.background] {
-            budget.set_window(budget.capacity());
-        }
-        self.load.queue_delay.set(None);
+        self.load.rest();
         self.load.is_paced.store(false, Relaxed);
     }
 }
@@ -177,6 +195,7 @@ impl Watched {
             delay: tally.time_at_front().saturating_sub(self.fastest_lease.get()),
             round_trip,
             had_waiters: self.waits > earlier_waits || budget.has_waiters(),
+            had_stall: false,
             leased: budget.used() as f64,
             tally,
         }

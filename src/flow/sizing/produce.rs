@@ -3,27 +3,30 @@
 //! While the broker has no queue to speak of, the window grows freely. When it has one, its length
 //! does not say whose it is, so weir tries: it changes the window and compares the throughput. If
 //! the queue is weir's own, a cut costs nothing and stays. If clients that go direct cause it, a
-//! cut only hands them the broker, so it is undone.
+//! cut only hands them the broker, so it is taken back.
 
 use std::time::Duration;
 
 use super::round::Round;
 
-/// The broker's queue may hold this long or [`HARMLESS_REQUESTS`], whichever is more.
+/// A queue this short is not worth moving to weir.
 pub(super) const HARMLESS_DELAY: Duration = Duration::from_millis(4);
-const HARMLESS_REQUESTS: f64 = 1.25;
-/// A cut that leaves more than this part of the bytes in flight is not worth trying.
-const WORTHWHILE_CUT: f64 = 0.8;
-/// The most throughput that a cut may seem to cost. Short measurements are this noisy.
-const TOLERATED_LOSS: f64 = 0.2;
-/// What a raise must multiply the throughput by to stay, and to be followed by a larger one.
+/// A cut that leaves more than this part of the bytes in flight is too small to measure.
+const WORTHWHILE_CUT: f64 = 0.6;
+/// The part of its throughput that a cut must keep to stay.
+const KEPT_BY_CUT: f64 = 0.92;
+/// What a raise must multiply the throughput by to stay. Short measurements are this noisy.
 const USEFUL_GAIN: f64 = 1.2;
+/// A raise that gains this much shows that the window is far too small.
 const LARGE_GAIN: f64 = 1.6;
 /// Throughput that moves by this factor means that something has changed, so weir tries at once.
 const UPHEAVAL: f64 = 1.5;
 /// Seconds between failed tries. They double from the first to the last.
-const FIRST_BACKOFF: f64 = 1.0;
-const LAST_BACKOFF: f64 = 8.0;
+const FIRST_CUT_BACKOFF: f64 = 0.5;
+const FIRST_RAISE_BACKOFF: f64 = 4.0;
+const LAST_BACKOFF: f64 = 16.0;
+/// After a failed cut weir waits at least this many times the broker time that it gave away.
+const BACKOFF_PER_LOSS: f64 = 32.0;
 const LONGEST_SETTLING: f64 = 5.0;
 
 #[derive(Debug)]
@@ -33,21 +36,23 @@ pub(super) struct ProduceSizer {
     trial: Option<Trial>,
     /// At the present window.
     throughput: Throughput,
-    /// The throughput when the last trial ended.
-    settled_rate: Option<f64>,
     cut: Backoff,
     raise: Backoff,
-    raise_by: f64,
-    /// Others seem to share the broker, so the next cut takes only half of the queue.
-    is_wary: bool,
+    /// The last raise had a [`LARGE_GAIN`], so the next is bolder.
+    is_starved: bool,
+    /// The trial is the way back from a cut that lost throughput.
+    is_undoing: bool,
 }
 
 #[derive(Debug)]
 struct Trial {
     old_window: f64,
-    old_rate: f64,
-    /// For a cut, the part of the throughput that it may lose.
-    tolerance: Option<f64>,
+    /// The part of the old window that was of use to the broker.
+    old_useful: f64,
+    /// At the old window.
+    before: Throughput,
+    /// What the throughput must be multiplied by for the new window to stay.
+    needed: f64,
     /// Seconds left for the bytes in flight to follow the new window. `None` once they have.
     settling: Option<f64>,
 }
@@ -59,11 +64,10 @@ impl ProduceSizer {
             window: ceiling as f64,
             trial: None,
             throughput: Throughput::default(),
-            settled_rate: None,
             cut: Backoff::default(),
             raise: Backoff::default(),
-            raise_by: 2.0,
-            is_wary: false,
+            is_starved: false,
+            is_undoing: false,
         }
     }
 
@@ -71,8 +75,6 @@ impl ProduceSizer {
         self.cut.pass(round.seconds);
         self.raise.pass(round.seconds);
         match self.trial.take() {
-            // Nothing was answered, so there is nothing to compare.
-            Some(trial) if round.is_empty() => self.set(self.window.max(trial.old_window)),
             Some(trial) => self.continue_trial(trial, round),
             None => self.hold(round),
         }
@@ -85,86 +87,127 @@ impl ProduceSizer {
     }
 
     fn hold(&mut self, round: &Round) {
+        if self.throughput.is_outdated_by(round) {
+            self.throughput = Throughput::default();
+        }
         self.throughput.add(round);
         let (queued, size) = (round.queued(), round.request_size());
-        let harmless = round.bytes_in(HARMLESS_DELAY).max(HARMLESS_REQUESTS * size);
+        let harmless = harmless_queue(round);
         let is_limiting = round.had_waiters && self.window < self.ceiling;
-        let is_idling =
-            if round.is_empty() { round.delay < HARMLESS_DELAY } else { queued < harmless / 4.0 };
-        if is_limiting && is_idling {
+        if is_limiting && round.delay < HARMLESS_DELAY && queued <= harmless / 4.0 {
             return self.set(2.0 * self.window.max(round.leased));
         }
-        if is_limiting && queued < harmless * WORTHWHILE_CUT {
-            self.window = self.ceiling.min(self.window + harmless - queued);
+        if is_limiting && queued < harmless * 0.75 {
+            self.window = self.ceiling.min(self.window + (harmless - queued) / 2.0);
             return;
         }
-        let Some(rate) = self.throughput.rate().filter(|_| !round.is_empty()) else { return };
-        self.notice_upheaval(rate);
-
+        if round.is_empty() || !self.throughput.is_enough(self.throughput.requests) {
+            return;
+        }
+        let rate = self.throughput.rate();
+        // Either the broker has slowed down or outsiders have arrived. Only a raise can tell.
+        let has_collapsed = is_limiting && rate < self.raise.rate / UPHEAVAL;
         let in_flight = round.in_flight().min(self.window + size);
-        let smaller =
-            round.window_for(if self.is_wary { harmless.max(queued / 2.0) } else { harmless });
-        let is_worth_cutting =
-            queued > harmless && smaller < (in_flight * WORTHWHILE_CUT).min(in_flight - size);
-        if is_worth_cutting && self.cut.is_due() {
-            // Against outsiders alone it would lose as large a part as it cuts.
-            let tolerance = TOLERATED_LOSS.min((1.0 - smaller / in_flight) / 4.0);
-            self.begin_trial(smaller, rate, Some(tolerance));
-        } else if is_limiting && self.raise.is_due() {
-            self.begin_trial(self.raise_by * self.window.max(in_flight), rate, None);
+        let smaller = round.window_for(harmless);
+        let is_worth_cutting = queued > harmless
+            && smaller < (in_flight * WORTHWHILE_CUT).min(in_flight - size).min(self.window);
+        let may_cut = self.cut.is_due() || rate > self.cut.rate * UPHEAVAL;
+
+        if is_worth_cutting && may_cut && !has_collapsed {
+            self.begin_trial(smaller, KEPT_BY_CUT, round);
+        } else if has_collapsed || (is_limiting && self.raise.is_due()) {
+            let fall = (self.raise.rate / rate).clamp(2.0, 8.0);
+            let (factor, needed) = if self.is_starved { (4.0, 1.05) } else { (fall, USEFUL_GAIN) };
+            self.begin_trial(factor * self.window.max(size), needed, round);
         }
     }
 
-    fn notice_upheaval(&mut self, rate: f64) {
-        match self.settled_rate {
-            Some(settled) if rate > settled * UPHEAVAL => {
-                (self.cut, self.is_wary) = (Backoff::default(), false);
-            }
-            Some(settled) if rate < settled / UPHEAVAL => self.raise = Backoff::default(),
-            _ => return,
-        }
-        self.settled_rate = Some(rate);
-    }
-
-    fn begin_trial(&mut self, window: f64, old_rate: f64, tolerance: Option<f64>) {
-        let settling = Some(LONGEST_SETTLING);
-        self.trial = Some(Trial { old_window: self.window, old_rate, tolerance, settling });
+    fn begin_trial(&mut self, window: f64, needed: f64, round: &Round) {
+        self.trial = Some(Trial {
+            old_window: self.window,
+            old_useful: round.window_for(round.queued()),
+            before: std::mem::take(&mut self.throughput),
+            needed,
+            settling: Some(LONGEST_SETTLING),
+        });
         self.set(window);
     }
 
     fn continue_trial(&mut self, mut trial: Trial, round: &Round) {
+        let size = trial.before.request_size;
         if let Some(left) = trial.settling {
-            let is_draining = round.leased > self.window + 2.0 * round.request_size();
+            let is_draining = round.leased > self.window + 2.0 * size;
+            if is_draining && round.leased > trial.old_useful {
+                // The broker has not felt the cut yet, and the latest rate is the best to compare.
+                trial.before.add(round);
+            }
             trial.settling = Some(left - round.seconds).filter(|&left| is_draining && left > 0.0);
         } else {
             self.throughput.add(round);
         }
-        let Some(rate) = self.throughput.rate() else {
+        // Requests that the old rate would have brought count too, so a collapse is soon ended.
+        let expected = trial.before.rate() * self.throughput.seconds / size;
+        if !self.throughput.is_enough(self.throughput.requests.max(expected)) {
             self.trial = Some(trial);
-            return;
-        };
-        let gain = rate / trial.old_rate;
-        let stays = if let Some(tolerance) = trial.tolerance {
-            let stays = gain >= 1.0 - tolerance || !round.had_waiters;
-            self.is_wary = !stays;
-            self.cut.record(stays);
-            self.raise.postpone();
-            stays
+        } else if self.window < trial.old_window {
+            self.judge_cut(&trial, round);
         } else {
-            let stays = gain >= USEFUL_GAIN;
-            self.raise_by = if gain >= LARGE_GAIN { 4.0 } else { 2.0 };
-            self.is_wary |= gain >= LARGE_GAIN;
-            self.raise.record(stays);
-            if stays {
-                self.cut.postpone();
+            self.judge_raise(&trial);
+        }
+    }
+
+    fn judge_cut(&mut self, trial: &Trial, round: &Round) {
+        let kept = self.throughput.rate() / trial.before.rate();
+        self.is_starved = false;
+        self.raise.postpone(FIRST_RAISE_BACKOFF, trial.before.rate());
+        if kept >= trial.needed || !round.had_waiters {
+            self.cut = Backoff::default();
+            return;
+        }
+        let loss = (1.0 - kept) * self.throughput.seconds;
+        self.cut.lengthen(FIRST_CUT_BACKOFF.max(BACKOFF_PER_LOSS * loss), trial.before.rate());
+        let restored =
+            (self.window.max(round.in_flight()) * kept.powi(-2).max(2.0)).min(trial.old_window);
+        if kept == 0.0 || restored <= self.window {
+            return self.set(trial.old_window);
+        }
+        // The broker may have slowed down by itself, so the way back is a trial too. It has to win
+        // back about half of what was lost.
+        self.is_undoing = true;
+        self.begin_trial(restored, kept.powf(-0.5), round);
+    }
+
+    fn judge_raise(&mut self, trial: &Trial) {
+        let (rate, was_undoing) = (self.throughput.rate(), std::mem::take(&mut self.is_undoing));
+        let gain = rate / trial.before.rate();
+        self.is_starved = gain >= LARGE_GAIN && gain >= trial.needed;
+        if gain >= trial.needed {
+            if gain >= USEFUL_GAIN {
+                self.raise = Backoff::default();
+            } else {
+                self.raise.postpone(FIRST_RAISE_BACKOFF, rate);
             }
-            stays
-        };
-        self.settled_rate = Some(if stays { rate } else { trial.old_rate });
-        if !stays {
+            // Chance does not double a rate, so the queue is shared and a cut would fail.
+            self.cut
+                .postpone(if gain > 2.0 { LAST_BACKOFF / 2.0 } else { FIRST_CUT_BACKOFF }, rate);
+        } else {
+            if was_undoing {
+                self.cut = Backoff::default();
+            }
+            self.raise.lengthen(FIRST_RAISE_BACKOFF, trial.before.rate());
             self.set(trial.old_window);
         }
     }
+}
+
+/// The bytes to leave in the broker's queue, so that it always has its next request at hand.
+fn harmless_queue(round: &Round) -> f64 {
+    // Small requests come and go in bursts, and a broker needs a longer line of them to stay busy.
+    let of_small_requests = round.bytes_in(3 * HARMLESS_DELAY).min(256.0 * 1024.0);
+    // The more is on the wire or waits for replicas, the less evenly it comes back.
+    let of_long_trips = round.window_for(0.0) / 2.0;
+    let least = round.bytes_in(HARMLESS_DELAY).max(1.5 * round.request_size());
+    least.max(of_small_requests).max(of_long_trips)
 }
 
 /// Sums over recent rounds.
@@ -173,25 +216,42 @@ struct Throughput {
     seconds: f64,
     requests: f64,
     bytes: f64,
+    /// In the last round that had any.
+    request_size: f64,
 }
 
 impl Throughput {
-    const LEAST_SECONDS: f64 = 0.2;
-    const LEAST_REQUESTS: f64 = 24.0;
+    const LEAST_SECONDS: f64 = 0.25;
+    const LEAST_REQUESTS: f64 = 16.0;
 
     fn add(&mut self, round: &Round) {
-        // Keeps about twice the least that makes a measurement, so that old rounds fade.
+        if round.had_stall {
+            return;
+        }
+        // Keeps about three times the least that makes a measurement, so that old rounds fade.
         let spare = (self.seconds / Self::LEAST_SECONDS).min(self.requests / Self::LEAST_REQUESTS);
-        let kept = (2.0 / spare).min(1.0);
+        let kept = (3.0 / spare).min(1.0);
         self.seconds = self.seconds * kept + round.seconds;
         self.requests = self.requests * kept + round.tally.requests;
         self.bytes = self.bytes * kept + round.tally.bytes;
+        if !round.is_empty() {
+            self.request_size = round.request_size();
+        }
     }
 
-    /// Bytes a second, once there are enough to go by.
-    fn rate(&self) -> Option<f64> {
-        (self.seconds >= Self::LEAST_SECONDS && self.requests >= Self::LEAST_REQUESTS)
-            .then(|| self.bytes / self.seconds)
+    /// Whether the round brought far fewer requests than chance could explain.
+    fn is_outdated_by(&self, round: &Round) -> bool {
+        let expected = self.requests / self.seconds * round.seconds;
+        !round.had_stall && expected >= 8.0 && round.tally.requests < expected / 3.0
+    }
+
+    fn is_enough(&self, requests: f64) -> bool {
+        self.seconds >= Self::LEAST_SECONDS && requests >= Self::LEAST_REQUESTS
+    }
+
+    /// Bytes a second.
+    fn rate(&self) -> f64 {
+        self.bytes / self.seconds
     }
 }
 
@@ -200,6 +260,8 @@ impl Throughput {
 struct Backoff {
     left: f64,
     length: f64,
+    /// The throughput when the wait began.
+    rate: f64,
 }
 
 impl Backoff {
@@ -211,16 +273,12 @@ impl Backoff {
         self.left <= 0.0
     }
 
-    fn record(&mut self, has_succeeded: bool) {
-        self.length = if has_succeeded {
-            0.0
-        } else {
-            (2.0 * self.length).clamp(FIRST_BACKOFF, LAST_BACKOFF)
-        };
-        self.left = self.length;
+    fn lengthen(&mut self, least: f64, rate: f64) {
+        self.length = least.max(2.0 * self.length).min(LAST_BACKOFF);
+        (self.left, self.rate) = (self.length, rate);
     }
 
-    fn postpone(&mut self) {
-        self.left = self.left.max(FIRST_BACKOFF);
+    fn postpone(&mut self, least: f64, rate: f64) {
+        (self.left, self.rate) = (self.left.max(least), rate);
     }
 }

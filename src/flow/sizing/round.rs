@@ -39,6 +39,8 @@ pub(super) struct Round {
     pub round_trip: Duration,
     /// The budget held some request back.
     pub had_waiters: bool,
+    /// The broker stood still, as for garbage collection, so the rate says nothing of the window.
+    pub had_stall: bool,
     /// Bytes of the budget in use when the round ended.
     pub leased: f64,
 }

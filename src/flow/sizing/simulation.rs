@@ -5,7 +5,8 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::task::Waker;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::task::{Wake, Waker};
 use std::time::{Duration, Instant};
 
 use crate::flow::{BudgetSize, Demand, Lease, Leases, Load, Pacer, Priority};
@@ -37,6 +38,18 @@ struct Connection {
     is_muted_until: Option<Instant>,
     replies: VecDeque<Instant>,
     rests_until: Instant,
+    /// A connection that waits for a lease asks again when it is woken, or at this time.
+    asks_at: Instant,
+    alarm: Arc<Alarm>,
+}
+
+#[derive(Default)]
+struct Alarm(AtomicBool);
+
+impl Wake for Alarm {
+    fn wake(self: Arc<Self>) {
+        self.0.store(true, Relaxed);
+    }
 }
 
 struct Sent {
@@ -106,6 +119,8 @@ impl World {
             is_muted_until: None,
             replies: VecDeque::new(),
             rests_until: self.now,
+            asks_at: self.now,
+            alarm: Arc::default(),
         }));
     }
 
@@ -128,6 +143,10 @@ impl World {
             (0..self.connections.len()).for_each(|index| self.drive(index, &mut outcome));
             self.pace();
             self.work();
+            if (end - self.now).as_micros().is_multiple_of(200_000) {
+                // Shown when a test fails.
+                print!("{} ", self.load.produce.budget.window() / KIB);
+            }
         }
         outcome
     }
@@ -145,15 +164,20 @@ impl World {
         if now >= it.rests_until && it.written.len() + it.sent.len() < it.kind.depth {
             it.written.push_back(now);
         }
-        if let Some(&written) = it.written.front() {
+        if let Some(&written) = it.written.front()
+            && (it.alarm.0.swap(false, Relaxed) || now >= it.asks_at)
+        {
             let lease = priority.map_or(Ok(Lease::default()), |priority| {
                 let connection = index as u64;
                 let demand = Demand { client, connection, priority, bytes, is_produce: true };
-                it.leases.take(demand, Some(Waker::noop()), now)
+                it.leases.take(demand, Some(&Waker::from(it.alarm.clone())), now)
             });
             if let Ok(lease) = lease {
                 it.written.pop_front();
                 it.sent.push_back(Sent { written, at: now, lease });
+                it.asks_at = now;
+            } else {
+                it.asks_at = it.leases.watch(false, now).unwrap_or(now + Pacer::TICK);
             }
         }
         it.is_muted_until = it.is_muted_until.filter(|&until| until > now);

@@ -105,6 +105,25 @@ fn pauses_for_garbage_collection_do_not_upset_it() {
 }
 
 #[test]
+fn a_pause_or_a_slowdown_at_any_moment_of_the_first_cut_does_not_undo_it() {
+    let troubles: [fn(&mut World); 2] = [|world| world.pause(millis(300)), |world| world.work *= 2];
+    for (trouble, fifths) in troubles.iter().flat_map(|it| (3..9).map(move |at| (it, at))) {
+        let mut world = World::new(true, &[FLOOD]);
+        world.run(f64::from(fifths) / 5.0);
+        trouble(&mut world);
+        world.run(3.0);
+        let window = world.load.produce.budget.window();
+        assert!(window < CEILING / 8, "{window} after trouble at {fifths} fifths of a second");
+    }
+}
+
+#[test]
+fn a_polite_client_is_no_worse_off_while_a_flood_begins() {
+    let pair = Pair::new(&[FLOOD, POLITE], |world| world.run(2.0));
+    assert!(pair.latency("polite", 1.0) < 1.2, "{}", pair.latency("polite", 1.0));
+}
+
+#[test]
 fn a_long_link_and_slow_replicas_keep_their_throughput() {
     for (one_way, replication) in [(25, 0), (0, 50)] {
         let pair = Pair::new(&[FLOOD], |world| {
@@ -203,6 +222,16 @@ fn background_traffic_yields_to_an_outsider_but_never_times_out() {
         assert!((0.03..0.2).contains(&pair.rate("flood")), "{}", pair.rate("flood"));
         assert!(pair.weir.latency("flood", 1.0) < 20.0);
     }
+}
+
+#[test]
+fn the_floor_carries_a_background_client_that_pipelines_small_requests() {
+    let mut world =
+        World::new(true, &[Producers { connections: 1, depth: 500, bytes: KIB, ..BACKFILL }]);
+    // Others keep a queue that is just too long for background traffic.
+    world.add(Producers { connections: 4, ..OUTSIDER });
+    let outcome = world.run(15.0);
+    assert!(outcome.rate("flood") > 40.0 * KIB as f64, "{}", outcome.rate("flood"));
 }
 
 #[test]
