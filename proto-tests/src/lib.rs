@@ -6,6 +6,7 @@ pub mod kafka;
 pub mod pki;
 pub mod ports;
 pub mod process;
+pub mod report;
 pub mod scripted;
 pub mod wait;
 pub mod weir;

@@ -2,7 +2,6 @@
 
 mod order;
 mod readers;
-mod report;
 mod rig;
 mod sessions;
 mod tap;

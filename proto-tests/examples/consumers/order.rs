@@ -6,11 +6,11 @@ use std::iter::repeat_n;
 use std::net::SocketAddr;
 
 use anyhow::{Context, Result};
+use proto_tests::report;
 use proto_tests::wait::PATIENCE;
 use rdkafka::{ClientConfig, Message};
 
 use crate::readers::librdkafka;
-use crate::report;
 use crate::rig::{Rig, weir};
 
 const PARTITIONS: i32 = 32;

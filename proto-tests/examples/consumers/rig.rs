@@ -8,6 +8,7 @@ use kafka_protocol::messages::create_topics_request::CreatableTopic;
 use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
 use kafka_protocol::messages::{CreateTopicsRequest, FetchRequest, FetchResponse};
 use proto_tests::kafka::{Cluster, Listener, Spec};
+use proto_tests::report::{self, Series};
 use proto_tests::scripted::Client;
 use proto_tests::wait::PATIENCE;
 use proto_tests::weir::Weir;
@@ -16,7 +17,6 @@ use proto_tests::wire::text;
 use rdkafka::ClientConfig;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 
-use crate::report::Series;
 use crate::tap::Tap;
 
 pub const NODE: i32 = 1;
@@ -112,18 +112,13 @@ impl Rig {
     pub fn rounds<T, const N: usize>(
         &self,
         cases: &[T],
-        mut run: impl FnMut(&T) -> Result<[f64; N]>,
+        run: impl FnMut(&T) -> Result<[f64; N]>,
     ) -> Result<Vec<[Series; N]>> {
-        let mut results = vec![std::array::from_fn(|_| Series(vec![])); cases.len()];
-        let mut order: Vec<_> = (0..cases.len()).collect();
-        for _ in 0..self.rounds {
-            fastrand::shuffle(&mut order);
-            for &case in &order {
-                let figures = results[case].iter_mut().zip(run(&cases[case])?);
-                figures.for_each(|(series, figure): (&mut Series, _)| series.0.push(figure));
-            }
-        }
-        Ok(results)
+        let results = report::rounds(self.rounds, cases, run)?;
+        let by_figure = |rounds: &Vec<[f64; N]>| {
+            std::array::from_fn(|figure| Series(rounds.iter().map(|round| round[figure]).collect()))
+        };
+        Ok(results.iter().map(by_figure).collect())
     }
 }
 

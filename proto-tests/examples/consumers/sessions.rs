@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use kafka_protocol::messages::FetchResponse;
+use proto_tests::report;
 use proto_tests::scripted::Client;
 use proto_tests::wait::PATIENCE;
 use proto_tests::weir::Weir;
@@ -12,7 +13,6 @@ use rdkafka::ClientConfig;
 use rdkafka::consumer::BaseConsumer;
 
 use crate::readers::librdkafka;
-use crate::report;
 use crate::rig::{self, FETCH_VERSION, NODE, Rig, weir};
 
 const PARTITIONS: i32 = 2000;

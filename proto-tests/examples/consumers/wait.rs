@@ -5,10 +5,10 @@ use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use proto_tests::report::{self, Series, number};
 use proto_tests::wire::samples::{KIB, MIB};
 
 use crate::readers::{Job, PARTITIONS, Reader};
-use crate::report::{self, Series, number};
 use crate::rig::{Rig, weir};
 
 const RECORDS: usize = 8000;

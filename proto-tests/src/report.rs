@@ -1,4 +1,23 @@
-//! Figures as Markdown tables.
+//! A benchmark's rounds, and their figures as Markdown tables.
+
+use anyhow::Result;
+
+/// Runs each case once a round, in a shuffled order. Returns each case's results, round by round.
+pub fn rounds<T, R>(
+    count: u32,
+    cases: &[T],
+    mut run: impl FnMut(&T) -> Result<R>,
+) -> Result<Vec<Vec<R>>> {
+    let mut results: Vec<_> = cases.iter().map(|_| Vec::new()).collect();
+    let mut order: Vec<_> = (0..cases.len()).collect();
+    for _ in 0..count {
+        fastrand::shuffle(&mut order);
+        for &case in &order {
+            results[case].push(run(&cases[case])?);
+        }
+    }
+    Ok(results)
+}
 
 /// One figure of each round.
 #[derive(Clone)]
@@ -10,12 +29,22 @@ impl Series {
         Self(self.0.iter().zip(&other.0).map(|(this, other)| this / other).collect())
     }
 
-    pub fn cell(&self) -> String {
+    /// The value that `part` of the others are below, interpolated between its two neighbours.
+    pub fn quantile(&self, part: f64) -> f64 {
         let mut values = self.0.clone();
         values.sort_by(f64::total_cmp);
-        let last = values.len() - 1;
-        let median = number(values[last / 2].midpoint(values[last.div_ceil(2)]));
-        match (number(values[0]), number(values[last])) {
+        let place = part * (values.len() - 1) as f64;
+        let (below, above) = (values[place.floor() as usize], values[place.ceil() as usize]);
+        below + (above - below) * place.fract()
+    }
+
+    pub fn median(&self) -> f64 {
+        self.quantile(0.5)
+    }
+
+    pub fn cell(&self) -> String {
+        let median = number(self.median());
+        match (number(self.quantile(0.0)), number(self.quantile(1.0))) {
             (least, most) if least == most => median,
             (least, most) => format!("{median} ({least}–{most})"),
         }
