@@ -66,7 +66,9 @@ pub(super) fn advice(api: &str, error: &str) -> Option<&'static str> {
 pub(super) fn doctors_rule(error: &str) -> Option<&'static str> {
     match error {
         "UNKNOWN_TOPIC_OR_PARTITION" | "UNKNOWN_TOPIC_ID" => Some("missing-topic"),
-        "SASL_AUTHENTICATION_FAILED" | "UNSUPPORTED_SASL_MECHANISM" => Some("login-failed"),
+        "SASL_AUTHENTICATION_FAILED" | "UNSUPPORTED_SASL_MECHANISM" | "ILLEGAL_SASL_STATE" => {
+            Some("login-failed")
+        }
         _ => error.ends_with("_AUTHORIZATION_FAILED").then_some("not-authorized"),
     }
 }

@@ -6,7 +6,8 @@ use ratatui::style::Color;
 use termion::event::Key;
 
 use super::Screen;
-use crate::admin::status::Status;
+use crate::admin::status::{Connection, Status};
+use crate::admin::usage::Client;
 use crate::cli::top::scene::{self, connection, has_line, shop};
 use crate::cli::top::views::{Choice, Order, View};
 
@@ -89,6 +90,21 @@ fn a_long_name_is_cut_before_any_lag_or_rate_goes() {
 fn a_client_whose_connections_are_all_closed_has_a_row() {
     let screen = User::watching(170, 30, shop).sees();
     assert!(has_line(&screen, &[" checkout ", " 0 ", " 20 ", " 10 ", "producer-churn"]));
+}
+
+#[test]
+fn the_numbered_ids_of_producers_that_are_made_anew_share_a_row() {
+    let mut user = User::watching(170, 30, |status, second| {
+        shop(status, second);
+        status.findings[0].client_id = Some("producer-*".into());
+        let ids = (1..=30 * second).map(|number| format!("producer-{number}"));
+        let client = |client_id| Client { client_id, new_connections: 2, ..Client::default() };
+        status.clients = ids.chain(["producer-east".into()]).map(client).collect();
+        status.connections =
+            vec![Connection { age_seconds: 60.0, ..connection(1, "producer-1", 1) }];
+    });
+    assert!(has_line(&user.sees(), &[" producer-* ", " 60 ", "producer-churn"]));
+    assert_eq!(user.screen.cursor.keys, ["producer-1", "producer-*", "producer-east"]);
 }
 
 #[test]

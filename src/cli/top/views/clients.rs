@@ -1,11 +1,12 @@
 //! A row for each client id, which stands for all of its connections, open or closed.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::cells::{
     TREND, TREND_PERIODS, error_rate, error_tally, error_total, flow, lag, level, list, name,
     paused, per_second, tally, trend,
 };
+use super::families::Families;
 use super::marks::{self, Marks};
 use super::{Details, Look, Order, Row, lag_weight, total};
 use crate::admin::status::Watermarks;
@@ -19,26 +20,29 @@ use crate::cli::top::tracked::Tracked;
 pub(super) struct Client<'a> {
     name: &'a str,
     connections: Vec<&'a ConnectionActivity>,
-    usage: Option<&'a Tracked<usage::Client>>,
+    /// There are several if the row stands for a family of client ids.
+    usage: Vec<&'a Tracked<usage::Client>>,
     /// That of its groups, which may have other members too.
     committed_lag: Option<u64>,
     marks: Marks<'a>,
 }
 
 pub(super) fn rows(activity: &Activity) -> Vec<Client<'_>> {
-    let mut rows = BTreeMap::<_, Client<'_>>::new();
+    let (mut rows, families) = (BTreeMap::<_, Client<'_>>::new(), Families::of(activity));
     for connection in &activity.connections {
-        rows.entry(connection.client()).or_default().connections.push(connection);
+        rows.entry(families.row_of(connection.client())).or_default().connections.push(connection);
     }
-    let groups = activity.groups.iter().map(|group| (&group.now.group, group.now.committed_lag));
-    let groups: HashMap<_, _> = groups.collect();
     for usage in &activity.clients {
-        let row = rows.entry(named(&usage.now.client_id)).or_default();
-        let lags = usage.now.groups.iter().filter_map(|group| *groups.get(group)?);
-        (row.usage, row.committed_lag) = (Some(usage), lags.reduce(u64::saturating_add));
+        rows.entry(families.row_of(named(&usage.now.client_id))).or_default().usage.push(usage);
+    }
+    let lags = activity.groups.iter().map(|group| (&group.now.group, group.now.committed_lag));
+    let lags: HashMap<_, _> = lags.collect();
+    for row in rows.values_mut() {
+        let of_groups = row.used(|c| &c.groups).into_iter().filter_map(|group| *lags.get(group)?);
+        row.committed_lag = of_groups.reduce(u64::saturating_add);
     }
     let mut marks = marks::by_name(activity, |finding| {
-        finding.client_id.is_some().then(|| client_name(&finding.client_id))
+        finding.client_id.is_some().then(|| families.row_of(client_name(&finding.client_id)))
     });
     let rows = rows.into_iter();
     rows.map(|(name, row)| Client { name, marks: marks.remove(name).unwrap_or_default(), ..row })
@@ -73,9 +77,17 @@ pub(super) fn columns<'a>(marks: Watermarks, look: Look) -> Vec<Column<'a, Clien
     columns
 }
 
-impl Client<'_> {
+impl<'a> Client<'a> {
+    fn totals(&self) -> impl Iterator<Item = &'a usage::Client> {
+        self.usage.iter().map(|usage| &usage.now)
+    }
+
+    fn used(&self, names: fn(&usage::Client) -> &[String]) -> BTreeSet<&'a String> {
+        self.totals().flat_map(names).collect()
+    }
+
     fn rate(&self, total: fn(&usage::Client) -> u64) -> f64 {
-        self.usage.map_or(0.0, |usage| usage.rate(total))
+        self.usage.iter().fold(0.0, |sum, usage| sum + usage.rate(total))
     }
 
     /// Open connections miss those that closed in the period, and the totals by client id count
@@ -104,14 +116,14 @@ impl Client<'_> {
         let ago = |history: &History, periods| history.iter().rev().nth(periods).copied();
         let period = |periods| {
             let open: f64 = self.connections.iter().filter_map(|c| ago(&c.history, periods)).sum();
-            open.max(self.usage.and_then(|usage| ago(&usage.history, periods)).unwrap_or(0.0))
+            open.max(self.usage.iter().filter_map(|usage| ago(&usage.history, periods)).sum())
         };
         (0..TREND_PERIODS).rev().map(period).collect()
     }
 
     fn software(&self) -> Option<&str> {
         let of_open = self.connections.iter().find_map(|c| c.now.software.as_deref());
-        of_open.or_else(|| self.usage?.now.software.as_deref())
+        of_open.or_else(|| self.totals().find_map(|client| client.software.as_deref()))
     }
 
     fn in_flight(&self) -> impl Iterator<Item = u64> {
@@ -134,8 +146,9 @@ impl Row for Client<'_> {
     }
 
     fn names(&self) -> Vec<&str> {
-        let used = self.usage.into_iter().flat_map(|Tracked { now, .. }| {
-            now.user.iter().chain(&now.topics).chain(&now.groups).map(String::as_str)
+        let used = self.totals().flat_map(|now| {
+            let names = [&now.client_id].into_iter().chain(&now.user);
+            names.chain(&now.topics).chain(&now.groups).map(String::as_str)
         });
         [self.name].into_iter().chain(self.software()).chain(used).collect()
     }
@@ -155,25 +168,29 @@ impl Row for Client<'_> {
 
     fn details(&self) -> Details {
         let software = self.software().map(|software| format!(", {software}"));
-        let mut details =
-            vec![("client", format!("{}{}", self.name, software.unwrap_or_default()))];
-        let Some(Tracked { now, .. }) = self.usage else { return details };
-        let totals = [
-            ("connections", now.new_connections),
-            ("producer ids", now.new_producer_ids),
-            ("commits", now.commits),
-            ("failed logins", now.failed_logins),
+        let sum = |of: fn(&usage::Client) -> u64| total(self.totals().map(of));
+        let in_all = [
+            ("client ids", if self.usage.len() > 1 { self.usage.len() as u64 } else { 0 }),
+            ("connections", sum(|c| c.new_connections)),
+            ("producer ids", sum(|c| c.new_producer_ids)),
+            ("commits", sum(|c| c.commits)),
+            ("failed logins", sum(|c| c.failed_logins)),
         ];
-        let totals = totals.into_iter().filter(|&(_, times)| times > 0);
-        let totals = totals.map(|(what, times)| format!("{what} ×{}", count(times as f64)));
-        details.extend([
-            ("user", now.user.clone().unwrap_or_default()),
-            ("topics", list(&now.topics)),
-            ("groups", list(&now.groups)),
-            ("errors", error_tally(&now.errors)),
-            ("in all", list(totals)),
-            ("requests", tally(&now.requests)),
-        ]);
-        details
+        let in_all = in_all.into_iter().filter(|&(_, times)| times > 0);
+        let in_all = in_all.map(|(what, times)| format!("{what} ×{}", count(times as f64)));
+        let mut requests = BTreeMap::<_, u64>::new();
+        for (api, &times) in self.totals().flat_map(|client| &client.requests) {
+            let so_far = requests.entry(api.clone()).or_default();
+            *so_far = so_far.saturating_add(times);
+        }
+        vec![
+            ("client", format!("{}{}", self.name, software.unwrap_or_default())),
+            ("user", list(self.used(|c| c.user.as_slice()))),
+            ("topics", list(self.used(|c| &c.topics))),
+            ("groups", list(self.used(|c| &c.groups))),
+            ("errors", error_tally(self.totals().flat_map(|client| &client.errors))),
+            ("in all", list(in_all)),
+            ("requests", tally(&requests)),
+        ]
     }
 }

@@ -4,6 +4,7 @@ mod brokers;
 mod cells;
 mod clients;
 mod connections;
+mod families;
 mod groups;
 mod marks;
 mod topics;
