@@ -1,5 +1,6 @@
 //! Finds the admin port of the weir that a command such as `top` runs beside.
 //!
+//! `weir exec` names it in a variable.
 //! `kubectl exec` and `docker exec` hand on the container's variables, and its flags are those of
 //! process 1. Together they give the settings that weir itself was started with.
 

@@ -120,9 +120,8 @@ fn command() -> Command {
             with_settings("run")
                 .about("Run the proxy, then point bootstrap.servers at --listen")
                 .after_help(RUN_EXAMPLES),
-            ExecFlags::augment_args(with_settings("exec"))
-                .about("Run a command through a weir of its own, on free ports")
-                .after_help(exec::EXAMPLES),
+            exec::describe(with_settings("exec"))
+                .about("Run a command through a weir of its own, on free ports"),
             FaultFlags::augment_args(Command::new("fault"))
                 .about("Add, list or clear the faults that a running weir injects")
                 .after_help(fault::EXAMPLES),

@@ -20,7 +20,7 @@ pub(crate) struct ServerSettings {
     #[arg(long, value_name = "ADDR", value_parser = admin_address)]
     admin_listen: Option<AdminListen>,
 
-    /// Answer /status beyond loopback. It names every client, and has no login
+    /// Answer /status and /tap beyond loopback. They name every client, and have no login
     #[arg(long)]
     pub admin_remote_status: bool,
 

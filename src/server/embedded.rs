@@ -65,7 +65,9 @@ impl Control {
         }
     }
 
-    pub fn status(&self) -> Status {
+    /// Tells the filters that no more traffic will come, so that they report on what there was.
+    pub fn last_status(&self) -> Status {
+        self.admin.shared.change_rules(|rules| rules.shutting_down = true);
         self.admin.status()
     }
 }

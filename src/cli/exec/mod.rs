@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::anyhow;
-use clap::ArgMatches;
+use clap::{ArgMatches, Args, Command};
 use tokio::time::{Instant, sleep};
 use tracing::level_filters::LevelFilter;
 use tracing::warn;
@@ -23,7 +23,7 @@ use crate::units;
 use child::Launch;
 use signals::Signals;
 
-pub(super) const EXAMPLES: &str = "\
+const EXAMPLES: &str = "\
 The command finds weir's address in KAFKA_BOOTSTRAP_SERVERS, and wherever an argument says {weir}.
 weir exits with the command's code.
 
@@ -48,6 +48,18 @@ pub(super) struct ExecFlags {
     /// The program to run, and its arguments
     #[arg(value_name = "COMMAND", last = true, required = true)]
     command: Vec<OsString>,
+}
+
+/// Adds to a command that has the flags of `run`, three of which have other defaults here.
+pub(super) fn describe(command: Command) -> Command {
+    let free = |what| format!("{what} [default: chosen by the system, unless --listen is set]");
+    ExecFlags::augment_args(command)
+        .after_help(EXAMPLES)
+        .mut_arg("listen", |arg| {
+            arg.hide_default_value(true).help("Where clients bootstrap [default: a free port]")
+        })
+        .mut_arg("broker_ports", |arg| arg.help(free("The ports that stand for brokers")))
+        .mut_arg("admin_listen", |arg| arg.help(free("Where the admin port is, or `off`")))
 }
 
 pub(super) fn run(flags: &ExecFlags, settings: &ArgMatches) -> Result<ExitCode, Failure> {
@@ -105,7 +117,7 @@ pub(super) fn run(flags: &ExecFlags, settings: &ArgMatches) -> Result<ExitCode, 
             () = control.until_nothing_is_at_stake() => {}
             () = hurry => {}
         }
-        Ok((code, Some(control.status())))
+        Ok((code, Some(control.last_status())))
     })?;
     // The log's last lines come before the report.
     drop(log);
