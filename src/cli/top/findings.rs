@@ -137,6 +137,10 @@ fn of_client(
             format!("{client} is held to its rate limit, at {rate}"),
         ));
     }
+    if any(|connection| connection.is_paused_by(&[Pause::ChurnLimit])) {
+        let text = format!("{client} is held to its limit on new producers or connections");
+        found.push(Verdict::new(Culprit::Limit, text));
+    }
     if any(|connection| connection.is_paused_by(&[Pause::ConnectionLimit])) {
         found.push(Verdict::new(Culprit::Limit, format!("{client} is over its connection limit")));
     }
