@@ -17,6 +17,9 @@ const MOST_UNREAD_PAGES: usize = 16;
 const MOST_STREAMS: usize = 8;
 /// How long a visitor has to send its request, or to read its page, before it may be dropped.
 const GRACE: Duration = Duration::from_millis(250);
+/// The same to send its request, just after another has used up its grace in silence. A health
+/// probe that queues behind a silent crowd waits this long for each portful of it.
+const GRACE_IN_SILENT_CROWD: Duration = Duration::from_millis(20);
 const LOOK_AGAIN: Duration = Duration::from_millis(10);
 
 pub(super) struct Visitors {
@@ -24,6 +27,8 @@ pub(super) struct Visitors {
     /// Oldest first.
     present: Mutex<VecDeque<Arc<Visitor>>>,
     writers: Arc<Semaphore>,
+    /// When a visitor was last dropped for sending no request.
+    last_silence: Mutex<Option<Instant>>,
 }
 
 pub(super) struct Visitor {
@@ -43,7 +48,7 @@ enum Activity {
 impl Visitors {
     pub fn new(most: usize) -> Self {
         let writers = Arc::new(Semaphore::new(MOST_PAGES_AT_ONCE));
-        Self { most, present: Mutex::default(), writers }
+        Self { most, present: Mutex::default(), writers, last_silence: Mutex::default() }
     }
 
     /// Waits for room, which a visitor that is slow to ask or to read must make.
@@ -102,13 +107,23 @@ impl Visitors {
         if present.iter().filter(|visitor| counts(visitor.activity().0)).count() < most {
             return true;
         }
+        let mut silence = lock(&self.last_silence);
+        let is_crowd_silent = silence.is_some_and(|then| then.elapsed() < GRACE);
         let slowest = present.iter().position(|visitor| {
             let (activity, since) = visitor.activity();
-            let may_dawdle = matches!(activity, Activity::Queueing | Activity::Streaming);
-            counts(activity) && !may_dawdle && since.elapsed() >= GRACE
+            let grace = match activity {
+                Activity::Asking if is_crowd_silent => GRACE_IN_SILENT_CROWD,
+                Activity::Asking | Activity::Reading => GRACE,
+                Activity::Queueing | Activity::Streaming => return false,
+            };
+            counts(activity) && since.elapsed() >= grace
         });
-        let dropped = slowest.and_then(|index| present.remove(index));
-        dropped.inspect(|visitor| visitor.dropped.notify_one()).is_some()
+        let Some(dropped) = slowest.and_then(|index| present.remove(index)) else { return false };
+        if dropped.activity().0 == Activity::Asking {
+            *silence = Some(Instant::now());
+        }
+        dropped.dropped.notify_one();
+        true
     }
 }
 

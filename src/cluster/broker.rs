@@ -8,7 +8,7 @@ use tracing::info;
 
 use crate::address::HostPort;
 use crate::flow::{Budget, Load, Memory};
-use crate::metrics::{BrokerMetrics, lock};
+use crate::metrics::{BrokerMetrics, Figure, lock};
 use crate::wire::Api;
 
 /// Longer than clients back off between two tries.
@@ -21,6 +21,9 @@ pub(crate) struct Broker {
     pub load: Arc<Load>,
     pub metrics: BrokerMetrics,
     reply_quota: OnceLock<Arc<Budget>>,
+    known_since: Instant,
+    /// Tenths of a second from then to its latest reply to a client, plus one.
+    last_reply: Figure,
     state: Mutex<State>,
 }
 
@@ -49,6 +52,8 @@ impl Broker {
             load,
             metrics: BrokerMetrics::new(Api::SLOTS),
             reply_quota: OnceLock::new(),
+            known_since: Instant::now(),
+            last_reply: Figure::default(),
             state: Mutex::new(State::at(address)),
         })
     }
@@ -56,6 +61,21 @@ impl Broker {
     /// Half the memory for held replies, so that a broker which freezes inside them leaves some.
     pub fn reply_quota(&self, memory: &Memory) -> Arc<Budget> {
         self.reply_quota.get_or_init(|| Budget::new(memory.held_replies.capacity() / 2)).clone()
+    }
+
+    pub fn note_reply(&self, now: Instant) {
+        // Threads share this, so it is written only when it has changed.
+        if self.last_reply.get() < self.stamp(now) {
+            self.last_reply.set(self.stamp(now));
+        }
+    }
+
+    pub fn has_replied_since(&self, then: Instant) -> bool {
+        self.last_reply.get() >= self.stamp(then)
+    }
+
+    fn stamp(&self, time: Instant) -> u64 {
+        time.saturating_duration_since(self.known_since).as_millis() as u64 / 100 + 1
     }
 
     pub fn address(&self) -> HostPort {

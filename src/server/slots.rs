@@ -154,10 +154,9 @@ impl Server {
         if needless.is_empty() {
             let mut conditions = HashMap::new();
             for (broker, candidate @ (stake, still_for, _)) in stuck {
-                let condition = *conditions.entry(Arc::as_ptr(&broker)).or_insert_with(|| {
-                    self.suspect(&broker, TRUST_WHEN_FULL);
-                    self.condition(&broker)
-                });
+                let condition = *conditions
+                    .entry(Arc::as_ptr(&broker))
+                    .or_insert_with(|| self.examine(&broker, TRUST_WHEN_FULL, now));
                 match verdict(stake, still_for, condition) {
                     Some(true) => needless.push(candidate),
                     Some(false) => {}
@@ -174,6 +173,17 @@ impl Server {
         }
     }
 
+    /// A broker at its connection quota fails every checkup, and still serves the clients it has.
+    fn examine(self: &Arc<Self>, broker: &Arc<Broker>, trust: Duration, now: Instant) -> Condition {
+        self.suspect(broker, trust);
+        let is_serving =
+            now.checked_sub(SILENCE).is_some_and(|then| broker.has_replied_since(then));
+        match self.condition(broker) {
+            Condition::Silent | Condition::Unreachable if is_serving => Condition::Unknown,
+            condition => condition,
+        }
+    }
+
     /// Notices brokers that clients give up on, and lets go of those clients once that costs
     /// nothing, so that they do not pile up here and at the broker.
     pub(super) async fn sweep(self: Arc<Self>) {
@@ -187,8 +197,10 @@ impl Server {
                     continue;
                 }
                 let is_sick = awaits.is_some_and(|broker| {
-                    self.suspect(&broker, TRUST);
-                    matches!(self.condition(&broker), Condition::Silent | Condition::Unreachable)
+                    matches!(
+                        self.examine(&broker, TRUST, now),
+                        Condition::Silent | Condition::Unreachable
+                    )
                 });
                 if stake == Stake::Nothing && (is_sick || (is_dialling && still_for >= SILENCE)) {
                     occupant.dismiss();

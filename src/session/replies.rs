@@ -24,7 +24,8 @@ use crate::wire::{
 /// The most that is held to rewrite a list of brokers.
 const LONGEST_PIECE: usize = 1024 * 1024;
 /// Replies with records are held, so that their length can change, only up to this size.
-const SMALL_FETCH: usize = 16 * 1024;
+const SMALL_REPLY: usize = 16 * 1024;
+const LOOK_FOR_MEMORY: Duration = Duration::from_millis(50);
 
 #[derive(Debug, Default)]
 pub(super) struct Replies {
@@ -36,7 +37,7 @@ pub(super) struct Replies {
     tally: Tally,
     /// Some of the next reply has arrived, and too little to pass any on.
     has_partial_head: bool,
-    /// Why that reply is at the gate, and when a filter wants to judge it again.
+    /// Why that reply is at the gate, and when to try it again.
     waiting_for: Option<Pause>,
     retry_at: Option<Instant>,
     /// The best guess at the size of the next Fetch reply.
@@ -210,11 +211,16 @@ impl Session {
                 }
             }
         }
+        if must_be_whole && size > SMALL_REPLY && hold.bytes() == 0 && !memory.may_hold_frames() {
+            // A client that does not read would keep all of it in the buffers, which are full.
+            self.replies.retry_at = Some(reply.now + LOOK_FOR_MEMORY);
+            return Ok(Err(Progress::Wait(Pause::Memory)));
+        }
         if must_be_whole && pass.rest().len() < size {
             return self.await_whole(reply, pass, moment).map(Err);
         }
         let has_records = matches!(api, Api::FETCH | Api::SHARE_FETCH);
-        let is_small = size <= if has_records { SMALL_FETCH } else { LONGEST_PIECE };
+        let is_small = size <= if has_records { SMALL_REPLY } else { LONGEST_PIECE };
         if editors.is_empty() && is_small && Endpoints::of(api, version).is_some() {
             // Streaming is the fallback, so that no lack of memory delays these replies.
             return Ok(hold.prefer((size, 0), memory, pass).map(|is_held| (is_held, editors)));
@@ -379,6 +385,7 @@ impl Session {
         let Some(request) = self.in_flight.pop_oldest(&self.rules) else { return };
         self.broker.metrics.latency(request.api.slot()).at_broker.observe(now - request.sent);
         if matches!(request.answer, Answer::FromBroker) {
+            self.broker.note_reply(now);
             self.broker.load.note_reply(now - request.sent);
         }
         self.leases.complete(request.lease, request.sent, now);

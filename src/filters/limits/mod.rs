@@ -140,8 +140,13 @@ impl Attached for Limited {
     fn reload(&mut self, now: Instant) {
         let is_unchanged =
             matches!(&self.standing, Standing::Member(it) if it.quota() == self.quota());
-        if !is_unchanged && self.connection.requests.get() > 0 {
+        if is_unchanged {
+            return;
+        }
+        if self.connection.requests.get() > 0 {
             self.join(true, now);
+        } else {
+            self.standing = Standing::Waiting { until: now + WAIT_FOR_A_PLACE };
         }
     }
 

@@ -1,6 +1,6 @@
 use crate::harness::{Flags, Link};
 use crate::metrics::Pause;
-use crate::session::tests::frames::request;
+use crate::session::tests::frames::{produce, request};
 use crate::wire::Api;
 
 /// How many of ten connections' requests have reached the broker, after each half of a second.
@@ -36,4 +36,18 @@ fn only_a_new_connections_first_request_is_delayed() {
     let mut link = Link::new("--limit-new-connections 1");
     (0..5).for_each(|id| link.client_sends(request(Api::HEARTBEAT, 0, id, &[])));
     assert_eq!(link.broker_received(), 5);
+}
+
+#[test]
+fn a_reload_frees_a_first_request_that_waits_under_the_old_limit() {
+    let (weir, filters) = Flags::new("--limit-produce-rate 1KiB").start("weir");
+    let [mut first, mut second] = [(); 2].map(|()| Link::to(&weir));
+    for link in [&mut first, &mut second] {
+        link.client_sends(produce(0, 1, 100_000));
+    }
+    assert_eq!(second.paused_by(), [Pause::RateLimit]);
+    let raised = Flags::new("--limit-produce-rate 1GiB").rules(&filters);
+    weir.change_rules(|rules| *rules = raised);
+    second.poll();
+    assert_eq!(second.broker_received(), 1);
 }

@@ -3,9 +3,12 @@
 use std::sync::Arc;
 
 use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
+use kafka_protocol::messages::find_coordinator_response::Coordinator;
 use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use kafka_protocol::messages::produce_response::{PartitionProduceResponse, TopicProduceResponse};
-use kafka_protocol::messages::{FetchRequest, ProduceRequest, ProduceResponse};
+use kafka_protocol::messages::{
+    FetchRequest, FindCoordinatorResponse, ProduceRequest, ProduceResponse,
+};
 use kafka_protocol::protocol::Encodable;
 
 use super::frames::{produces, reply, request};
@@ -73,4 +76,26 @@ fn a_reply_is_held_for_its_hints_only_while_little_else_waits() {
     assert_eq!(passed_of_a_part(), 0);
     let _crowd = crowd(&weir);
     assert!(passed_of_a_part() > 4900);
+}
+
+#[test]
+fn a_long_reply_that_must_be_whole_waits_while_the_buffers_are_full() {
+    let weir = weir("");
+    let crowd = crowd(&weir);
+    let mut link = Link::to(&weir);
+    let unknown = Coordinator::default().with_key("group".repeat(20).into()).with_error_code(15);
+    let found = |id, count| {
+        reply(
+            id,
+            4,
+            &FindCoordinatorResponse::default().with_coordinators(vec![unknown.clone(); count]),
+        )
+    };
+    link.client_sends([0, 1].map(|id| request(Api::FIND_COORDINATOR, 4, id, &[])).concat());
+    link.broker_sends([found(0, 1), found(1, 400)].concat());
+    assert_eq!(link.bytes_from(Side::Broker), found(0, 1));
+
+    drop(crowd);
+    link.poll();
+    assert_eq!(link.bytes_from(Side::Broker), [found(0, 1), found(1, 400)].concat());
 }

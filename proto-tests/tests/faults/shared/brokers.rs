@@ -28,6 +28,8 @@ pub enum Health {
     /// It answers weir's own requests, and is in no hurry to read a client's.
     Throttling,
     RefusingLogins,
+    /// It serves the clients that it has, and closes every other connection.
+    Full,
     /// It closes a connection on which weir asks for anything but the API versions.
     WantingClientLogins,
 }
@@ -126,6 +128,9 @@ impl Node {
         tally.requests += 1;
         match ApiKey::try_from(request.key).ok()? {
             ApiKey::Metadata if is_weirs && health == Health::WantingClientLogins => None,
+            _ if is_weirs && health == Health::Full => None,
+            // As while other members have yet to join.
+            ApiKey::JoinGroup => Some(Bytes::new()),
             ApiKey::SaslHandshake => Some(request.reply(&SaslHandshakeResponse::default())),
             ApiKey::SaslAuthenticate => {
                 tally.logins += 1;

@@ -3,6 +3,7 @@
 use std::thread::sleep;
 use std::time::Duration;
 
+use kafka_protocol::messages::JoinGroupRequest;
 use proto_tests::scripted::{Client, Socket};
 use proto_tests::wait::wait_until;
 use proto_tests::weir::Weir;
@@ -86,6 +87,24 @@ fn a_slow_but_healthy_broker_keeps_its_clients_and_gets_every_acks_0_record() {
     brokers.set(2, Health::Well);
     staying.expect_acknowledgement(&awaited);
     wait_until("every record to arrive", || brokers.tally(2).produces == 22);
+}
+
+#[test]
+fn a_broker_that_refuses_only_new_connections_keeps_the_clients_that_it_has() {
+    let brokers = Brokers::start(2);
+    let weir = brokers.weir().flags("--max-connections 2").start();
+    let [mut busy, mut joining] = [(); 2].map(|()| greet(weir.broker_addr(2)));
+    joining.send(5, &JoinGroupRequest::default());
+    brokers.set(2, Health::Full);
+
+    let newcomers = [(); 40].map(|()| {
+        let produce = busy.produce(KIB);
+        busy.expect_acknowledgement(&produce);
+        sleep(Duration::from_millis(100));
+        knock(weir.broker_addr(1))
+    });
+    newcomers[0].expect_closed();
+    joining.expect_silence();
 }
 
 #[test]
