@@ -1,12 +1,14 @@
 //! The command line.
 
 mod check;
+mod doctor;
 mod exec;
 mod fault;
 mod locate;
 mod log;
 mod run;
 mod show_config;
+mod source;
 mod tap;
 mod text;
 mod top;
@@ -19,6 +21,7 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_pars
 use clap_complete::Shell;
 
 use crate::config;
+use doctor::DoctorFlags;
 use exec::ExecFlags;
 use fault::FaultFlags;
 use tap::TapFlags;
@@ -37,6 +40,7 @@ Examples:
   weir run --upstream kafka-1:9092     Serve clients on 127.0.0.1:19092
   weir run --upstream-properties FILE  The same, with the TLS and login of a client's file
   weir exec --upstream HOST -- pytest  Run one command, with a weir of its own
+  weir doctor                          See what your applications do wrong, and the fix
   weir top                             See who is slow, and why";
 
 const RUN_EXAMPLES: &str = "\
@@ -82,6 +86,9 @@ pub fn main() -> ExitCode {
         }
         Some(("fault", flags)) => {
             fault::run(&FaultFlags::from_arg_matches(flags).unwrap_or_else(|e| e.exit()))
+        }
+        Some(("doctor", flags)) => {
+            doctor::run(DoctorFlags::from_arg_matches(flags).unwrap_or_else(|e| e.exit()))
         }
         Some(("config", flags)) => show_config::run(flags),
         Some(("top", flags)) => {
@@ -129,6 +136,8 @@ fn command() -> Command {
                 .about("Try the settings of `run` against every broker")
                 .arg(offline),
             with_settings("config").about("Print each setting of `run`, and where it comes from"),
+            DoctorFlags::augment_args(Command::new("doctor"))
+                .about("Name what is wrong with the applications of a running weir, and the fix"),
             TopFlags::augment_args(Command::new("top"))
                 .about("Show a running weir's clients and brokers, and what holds them up"),
             TapFlags::augment_args(Command::new("tap"))

@@ -1,16 +1,21 @@
 //! weir's features, one to a folder. This is the only file outside a folder that names it.
 
+mod doctor;
 mod faults;
 mod fetch_tuning;
 mod limits;
 mod read_only;
 mod tap;
 
+use std::convert::Infallible;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use crate::admin::Report;
 use crate::session::Chain;
 use crate::session::filter::Filter;
+
+const TICK: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, clap::Args)]
 pub(crate) struct FilterSettings {
@@ -28,6 +33,9 @@ pub(crate) struct FilterSettings {
 trait Feature: Filter + Report {
     /// Called at the start, and at each reload.
     fn configure(&self, settings: &FilterSettings);
+
+    /// Called about once a second, away from the threads that relay.
+    fn tick(&self, _now: Instant) {}
 }
 
 /// Every feature, for as long as weir runs. One that is turned off wants no request.
@@ -38,8 +46,9 @@ impl Filters {
     /// A request meets them in this order.
     pub fn new(settings: &FilterSettings) -> Self {
         Self(vec![
-            // It is first, so that it sees what the others refuse.
+            // These two are first, so that they see what the others refuse or edit.
             Arc::new(tap::Tap::default()),
+            Arc::new(doctor::Doctor::default()),
             Arc::new(limits::Limits::new(&settings.limits)),
             Arc::new(read_only::ReadOnly::default()),
             Arc::new(faults::Faults::new(&settings.faults)),
@@ -51,6 +60,16 @@ impl Filters {
     pub fn configure(&self, settings: &FilterSettings) -> Chain {
         self.0.iter().for_each(|feature| feature.configure(settings));
         Chain::new(self.0.iter().map(|feature| feature.clone() as _).collect())
+    }
+
+    pub async fn keep_time(&self) -> Infallible {
+        loop {
+            tokio::time::sleep(TICK).await;
+            let features = self.0.clone();
+            let tick = move || features.iter().for_each(|feature| feature.tick(Instant::now()));
+            // A panic has been logged, and traffic does not depend on a tick.
+            let _ = tokio::task::spawn_blocking(tick).await;
+        }
     }
 
     pub fn reports(&self) -> Vec<Arc<dyn Report>> {

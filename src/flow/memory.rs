@@ -31,6 +31,8 @@ pub(crate) struct Memory {
     pub held_replies: Arc<Budget>,
     /// A quarter: optional features, and frames that could also stream. Nothing waits for it.
     pub optional: Arc<Budget>,
+    /// Up to half of that quarter, and charged to both: what features remember of past traffic.
+    pub history: Arc<Budget>,
     limit: usize,
 }
 
@@ -41,6 +43,7 @@ impl Memory {
             held_requests: Budget::new(limit / 8),
             held_replies: Budget::new(limit / 8),
             optional: Budget::new(limit / 4),
+            history: Budget::new(limit / 8),
             limit,
         }
     }
@@ -49,9 +52,11 @@ impl Memory {
         self.limit
     }
 
+    /// What connections hold, which leaves out the history.
     pub fn used(&self) -> usize {
         let budgets = [&self.held_requests, &self.held_replies, &self.optional];
-        self.streaming.load(Relaxed) + budgets.iter().map(|budget| budget.used()).sum::<usize>()
+        let held: usize = budgets.iter().map(|budget| budget.used()).sum();
+        self.streaming.load(Relaxed) + held.saturating_sub(self.history.used())
     }
 
     pub fn headroom(&self) -> Headroom {

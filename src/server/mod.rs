@@ -157,6 +157,7 @@ impl Server {
         tokio::select! {
             never = server.discover() => match never {},
             never = server.pace_brokers() => match never {},
+            never = server.filters.keep_time() => match never {},
             never = reloader.follow(&server.shared, &server.filters) => match never {},
             () = server.serve_until_drained(&mut signals) => {}
         }

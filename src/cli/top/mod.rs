@@ -9,7 +9,6 @@ mod mistakes;
 mod plain;
 #[cfg(test)]
 mod scene;
-mod source;
 mod summary;
 mod tracked;
 mod verdict;
@@ -21,7 +20,7 @@ use std::time::Duration;
 use tokio::time::sleep;
 
 use super::run::block_on;
-use super::{Failure, locate, print};
+use super::{Failure, locate, print, source};
 use crate::address::HostPort;
 use crate::units;
 use activity::Activity;

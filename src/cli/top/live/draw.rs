@@ -120,7 +120,7 @@ impl Screen {
         let mut all = Vec::new();
         for verdict in views::all_verdicts(&self.activity, &self.choice) {
             all.push(Line::default());
-            all.extend(verdict.lines().flat_map(|line| prose::wrap(line, width)));
+            all.extend(verdict.lines().flat_map(|line| crate::cli::text::wrap(line, width)));
         }
         if all.is_empty() {
             all = vec![Line::default(), self.view.when_empty(&self.activity, &self.choice)];

@@ -3,7 +3,7 @@
 use ratatui::style::Style;
 use ratatui::text;
 
-use crate::cli::text::{Line, Span, Tone};
+use crate::cli::text::{Line, Span, Tone, wrap};
 use crate::cli::top::verdict::{LABEL, Verdict};
 use crate::cli::top::views::{Details, View};
 
@@ -69,52 +69,4 @@ pub(super) fn details(details: &Details, width: usize) -> Vec<Line> {
         Line(vec![Tone::Faint.of(format!(" {label:10}")), Tone::Plain.of(text)])
     };
     details.iter().flat_map(|detail| wrap(line(detail), width)).collect()
-}
-
-/// Breaks a line between words. Its first span is a label, and the later lines start after it.
-pub(super) fn wrap(line: Line, width: usize) -> Vec<Line> {
-    let mut spans = line.0.into_iter();
-    let Some(label) = spans.next() else { return Vec::new() };
-    let margin = Tone::Plain.of(" ".repeat(label.width()));
-    // A wide letter takes two columns.
-    let room = width.saturating_sub(label.width()).max(2);
-    let (mut lines, mut current, mut used) = (Vec::new(), vec![label], 0);
-    for span in spans {
-        for word in span.text().split_inclusive(' ') {
-            let measure = |text: &str| span.tone().of(text.trim_end_matches(' ')).width();
-            // A word that no line has room for is broken wherever a line ends.
-            let is_too_long = measure(word) > room;
-            for piece in word.split_inclusive(|_: char| is_too_long) {
-                if used + measure(piece) > room && piece != " " {
-                    lines.push(Line(std::mem::replace(&mut current, vec![margin.clone()])));
-                    used = 0;
-                }
-                let piece = span.tone().of(piece);
-                used += piece.width();
-                current.push(piece);
-            }
-        }
-    }
-    lines.push(Line(current));
-    lines
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn wrapped(text: &str, width: usize) -> Vec<String> {
-        let line = Line(vec![Tone::Bad.of("> "), Tone::Plain.of(text)]);
-        wrap(line, width).into_iter().map(|line| line.render(usize::MAX, false)).collect()
-    }
-
-    #[test]
-    fn lines_break_between_words_and_start_after_the_label() {
-        assert_eq!(wrapped("one two three four", 9), ["> one two", "  three", "  four"]);
-    }
-
-    #[test]
-    fn a_word_longer_than_a_line_is_broken_by_its_width() {
-        assert_eq!(wrapped("a 注文係注文 b", 7), ["> a 注", "  文係", "  注文", "  b"]);
-    }
 }

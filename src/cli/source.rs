@@ -14,7 +14,7 @@ use crate::net::{http, tcp};
 
 const DEADLINE: Duration = Duration::from_secs(5);
 const LONGEST_STATUS: usize = 256 << 20;
-const HINT: &str = "give weir's admin port, as in `weir top 127.0.0.1:19091`";
+const HINT: &str = "give weir's admin port, such as 127.0.0.1:19091";
 
 pub(super) async fn status(admin: &HostPort) -> Result<Status> {
     let outcome = timeout(DEADLINE, ask(admin)).await;

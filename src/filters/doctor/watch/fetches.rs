@@ -1,0 +1,162 @@
+//! Notes where a consumer reads, where its partitions end, and what it is sent.
+
+use std::time::Instant;
+
+use crate::filters::doctor::notes::{Notebook, TopicKey, Volume};
+use crate::session::filter::Request;
+use crate::wire::fetch::{Bounds, FetchRequest, TOPIC_IDS_SINCE};
+use crate::wire::{Api, BatchHead, Landmark};
+
+/// A fetch that may wait less than this is answered almost at once, with or without records.
+const HASTY_MILLIS: i32 = 50;
+/// The headers that are read in one partition of a reply. The others are estimated from them.
+const MOST_HEADERS: usize = 256;
+
+/// It is empty until the connection fetches.
+#[derive(Debug, Default)]
+pub(super) struct Fetches(Option<Box<Fetching>>);
+
+#[derive(Debug, Default)]
+struct Fetching {
+    asked: TopicKey,
+    /// These two are of the latest request, as the client sent it.
+    reads_committed: bool,
+    hasty_wait_millis: Option<i32>,
+    has_records: bool,
+    partition: Option<Answered>,
+}
+
+/// The partition that a reply has reached.
+#[derive(Debug, Default)]
+struct Answered {
+    index: i32,
+    bounds: Option<Bounds>,
+    volume: Volume,
+}
+
+impl Fetches {
+    pub fn admit(&mut self, request: &Request<'_>, notebook: &Notebook) {
+        let state = self.0.get_or_insert_default();
+        let fetch = request.whole().and_then(|frame| FetchRequest::read(&request.head, frame));
+        notebook.write(request.now, |notes| {
+            notes.count(Api::FETCH, 1);
+            let Ok(fetch) = fetch else { return };
+            let wait = if fetch.terms.min_bytes > 0 { fetch.terms.max_wait_millis } else { 0 };
+            state.hasty_wait_millis = (wait < HASTY_MILLIS).then_some(wait.max(0));
+            state.reads_committed = fetch.terms.reads_committed();
+            fetch.for_each_asked(|asked| {
+                // No topic has so long a name, and the buffer would keep its size.
+                if asked.topic.len() <= u8::MAX.into() && asked.offset >= 0 {
+                    state.asked.set(asked.topic, fetch.version >= TOPIC_IDS_SINCE);
+                    let reading = notes.reading(&state.asked, asked.index);
+                    reading.into_iter().for_each(|reading| reading.fetch_at(asked.offset));
+                }
+            });
+        });
+    }
+
+    /// `topic` is the one that the reply had reached before this landmark.
+    pub fn see(
+        &mut self,
+        landmark: Landmark<'_>,
+        topic: &TopicKey,
+        notebook: &Notebook,
+        now: Instant,
+    ) {
+        let state = self.0.get_or_insert_default();
+        match (landmark, &mut state.partition) {
+            (Landmark::Topic(_), _) => state.end_partition(topic, notebook, now),
+            (Landmark::Partition { index, error }, _) => {
+                state.end_partition(topic, notebook, now);
+                state.partition = (error == 0).then(|| Answered { index, ..Answered::default() });
+            }
+            (Landmark::Bounds(bounds), Some(partition)) => partition.bounds = Some(bounds),
+            (Landmark::Records { length }, Some(partition)) => {
+                partition.volume.bytes = length as u64;
+                state.has_records |= length > 0;
+            }
+            // Only the first piece is sure to start with a header.
+            (Landmark::RecordBytes(start), Some(partition)) => {
+                count_batches(start, &mut partition.volume);
+                state.end_partition(topic, notebook, now);
+            }
+            _ => {}
+        }
+    }
+
+    pub fn end_reply(&mut self, api: Api, topic: &TopicKey, notebook: &Notebook, now: Instant) {
+        let Some(state) = &mut self.0 else { return };
+        state.end_partition(topic, notebook, now);
+        let is_empty = !std::mem::take(&mut state.has_records);
+        if let Some(wait) = state.hasty_wait_millis.filter(|_| is_empty && api == Api::FETCH) {
+            notebook.write(now, |notes| {
+                notes.conduct.hasty_fetches += 1;
+                notes.conduct.hasty_wait_millis = wait;
+            });
+        }
+    }
+}
+
+impl Fetching {
+    fn end_partition(&mut self, topic: &TopicKey, notebook: &Notebook, now: Instant) {
+        let Some(Answered { index, bounds, volume }) = self.partition.take() else { return };
+        notebook.write(now, |notes| {
+            if volume.bytes > 0 {
+                notes.topic(topic).into_iter().for_each(|topic| topic.fetched.add(&volume));
+            }
+            if let Some(bounds) = bounds
+                && let Some(reading) = notes.reading(topic, index)
+            {
+                reading.bound(&bounds, self.reads_committed);
+            }
+        });
+    }
+}
+
+/// Counts the whole batches in `volume.bytes` of records, of which `start` is at hand. The rest may
+/// be spliced, so it is taken to be like the start.
+fn count_batches(start: &[u8], volume: &mut Volume) {
+    let (length, mut counted) = (volume.bytes as usize, 0);
+    for _ in 0..MOST_HEADERS {
+        let Some(batch) = start.get(counted..).and_then(BatchHead::read) else { break };
+        // The broker cuts the last batch short, and the client throws that part away.
+        if batch.size as usize > length - counted {
+            return;
+        }
+        volume.count(&batch);
+        counted += batch.size as usize;
+    }
+    if counted > 0 && length - counted >= BatchHead::BYTES {
+        volume.scale(length as f64 / counted as f64);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Of 100 bytes and 10 records each.
+    fn batches(count: usize) -> Vec<u8> {
+        let mut batch = [0; 100];
+        (batch[11], batch[16], batch[60]) = (88, 2, 10);
+        batch.repeat(count)
+    }
+
+    fn records(start: &[u8], bytes: u64) -> u64 {
+        let mut volume = Volume { bytes, ..Volume::default() };
+        count_batches(start, &mut volume);
+        volume.records
+    }
+
+    #[test]
+    fn a_batch_that_was_cut_short_is_not_counted() {
+        assert_eq!(records(&batches(3)[..280], 280), 20);
+        assert_eq!(records(&batches(3)[..230], 230), 20);
+    }
+
+    #[test]
+    fn records_that_go_by_unseen_are_estimated() {
+        assert_eq!(records(&batches(2)[..170], 100_000), 10_000);
+        assert_eq!(records(&batches(1000), 100_000), 10_000);
+    }
+}

@@ -1,0 +1,115 @@
+//! Counts what Produce requests carry, and notes where transactions begin and end.
+
+use std::time::{Duration, Instant};
+
+use super::name;
+use crate::filters::doctor::Name;
+use crate::filters::doctor::notes::{Notebook, Notes, TopicKey, Volume};
+use crate::session::filter::Request;
+use crate::wire::{Api, BatchHead, FieldName, Landmark, Message, Subject, Walker};
+
+/// Following a request from header to header keeps its smaller batches from being spliced. So
+/// beyond this many bytes a second only one in [`SAMPLE`] is followed, and stands for the others.
+const FOLLOWED_A_SECOND: usize = 8 << 20;
+const SAMPLE: u32 = 32;
+
+#[derive(Debug, Default)]
+pub(super) struct Produces {
+    /// Over the connection's life.
+    pub records: u64,
+    /// Where the request has got to.
+    topic: TopicKey,
+    partition: i32,
+    transaction: Option<Name>,
+    is_transactional: bool,
+    is_sample: bool,
+    /// When this second began, and the bytes that have been followed in it.
+    followed: Option<(Instant, usize)>,
+}
+
+impl Produces {
+    /// Returns whether the request's further landmarks are needed.
+    pub fn admit(&mut self, request: &Request<'_>, notebook: &Notebook) -> bool {
+        let (version, now) = (request.head.version, request.now);
+        let Some(mut walker) = Walker::request(Api::PRODUCE, version, request.size) else {
+            return false;
+        };
+        let has_every_header = has_every_header(&walker, request);
+        (self.is_transactional, self.is_sample) = (false, false);
+        notebook.write(now, |notes| {
+            notes.count(Api::PRODUCE, 1);
+            if has_every_header {
+                let _ = walker.walk(request.arrived, |landmark, _| self.see(landmark, notes, now));
+            }
+        });
+        !has_every_header && self.can_follow(request)
+    }
+
+    fn can_follow(&mut self, request: &Request<'_>) -> bool {
+        self.followed.take_if(|(since, _)| request.now >= *since + Duration::from_secs(1));
+        let (_, bytes) = self.followed.get_or_insert((request.now, 0));
+        self.is_sample = *bytes >= FOLLOWED_A_SECOND;
+        *bytes = bytes.saturating_add(request.size);
+        !self.is_sample || fastrand::u32(..SAMPLE) == 0
+    }
+
+    #[inline]
+    pub fn see(&mut self, landmark: Landmark<'_>, notes: &mut Notes, now: Instant) {
+        match landmark {
+            Landmark::Transaction(id) => {
+                self.transaction.take_if(|known| known.as_bytes() != id);
+                self.transaction.get_or_insert_with(|| name(id));
+                self.is_transactional = true;
+            }
+            Landmark::Topic(topic) => self.topic.set(topic, false),
+            Landmark::TopicId(id) => self.topic.set(&id, true),
+            Landmark::LongName(Subject::Topic) => self.topic.set(&[], false),
+            Landmark::Partition { index, .. } => self.partition = index,
+            Landmark::Batch(batch) => self.count(&batch, notes, now),
+            _ => {}
+        }
+    }
+
+    fn count(&mut self, batch: &BatchHead, notes: &mut Notes, now: Instant) {
+        let mut volume = Volume { bytes: batch.size.into(), ..Volume::default() };
+        volume.count(batch);
+        if self.is_sample {
+            volume.bytes *= u64::from(SAMPLE);
+            volume.scale(SAMPLE.into());
+        }
+        self.records = self.records.saturating_add(volume.records);
+        notes.produce(&self.topic, self.partition, &volume);
+        if self.is_transactional
+            && let Some(transaction) =
+                self.transaction.as_ref().and_then(|id| notes.transaction(id))
+        {
+            transaction.write(now);
+            transaction.topic.set(&self.topic.bytes, self.topic.is_id);
+        }
+    }
+}
+
+/// Whether all that is still to come lies within the last batch, but for a few closing bytes.
+fn has_every_header(walker: &Walker, request: &Request<'_>) -> bool {
+    request.arrived.len() == request.size || {
+        let mut walker = walker.clone();
+        let _ = walker.walk(request.arrived, |_, _| ());
+        request.size - walker.position() - walker.opaque() < BatchHead::BYTES
+    }
+}
+
+/// Takes any request but Produce.
+pub(super) fn note_transaction(message: &Message<'_>, notes: &mut Notes, now: Instant) {
+    let fields = [FieldName::TransactionalId, FieldName::V3AndBelowTransactionalId];
+    let id = fields.into_iter().find_map(|field| message.get(field).bytes());
+    let Some(transaction) = id.and_then(|id| notes.transaction(&name(id))) else { return };
+    match message.api {
+        Api::INIT_PRODUCER_ID => {
+            let millis = message.get(FieldName::TransactionTimeoutMs).int().unwrap_or(0);
+            transaction.timeout = Some(Duration::from_millis(millis.max(0) as u64));
+            transaction.ended = Some(now);
+        }
+        Api::END_TXN => transaction.ended = Some(now),
+        _ => transaction.write(now),
+    }
+}
