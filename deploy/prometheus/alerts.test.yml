@@ -127,3 +127,32 @@ tests:
       - expr: count by (instance) (ALERTS{alertname="WeirCertificateExpiring",alertstate="firing"})
         eval_time: 25m
         exp_samples: *only-bad
+
+  - interval: 1m
+    input_series:
+      - { series: 'weir_findings{instance="bad",rule="stuck-consumer"}', values: 1x30 }
+      - { series: 'weir_findings{instance="good",rule="stuck-consumer"}', values: 0x30 }
+      - { series: 'weir_findings{instance="good",rule="uncompressed"}', values: 1x30 }
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="WeirApplicationFailing",alertstate="firing"})
+        eval_time: 25m
+        exp_samples: *only-bad
+
+  - interval: 1m
+    input_series:
+      - { series: 'weir_findings{instance="bad",rule="uncompressed"}', values: 1x30 }
+      - { series: 'weir_findings{instance="good",rule="uncompressed"}', values: 0x20 1x10 }
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="WeirApplicationWasteful",alertstate="firing"})
+        eval_time: 25m
+        exp_samples: *only-bad
+
+  - interval: 1m
+    input_series:
+      - { series: 'weir_group_committed_lag_records{instance="bad"}', values: 0+500x30 }
+      - { series: 'weir_group_committed_lag_records{instance="good",group="catching-up"}', values: 900000-500x30 }
+      - { series: 'weir_group_committed_lag_records{instance="good",group="commits-seldom"}', values: 0+9000x3 0+9000x3 0+9000x3 0+9000x3 0+9000x3 0+9000x3 0+9000x3 0+9000x3 }
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="WeirCommittedLagGrowing",alertstate="firing"})
+        eval_time: 25m
+        exp_samples: *only-bad

@@ -65,6 +65,30 @@ groups:
         annotations:
           summary: "{{ $labels.client_id }} sends faster than the brokers take it."
 
+      - alert: WeirApplicationFailing
+        expr: weir_findings{rule=~"login-failed|not-authorized|missing-topic|stuck-consumer|rebalance-loop|producer-churn"} > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} has found {{ $labels.rule }}. weir doctor names the client and the fix."
+
+      - alert: WeirApplicationWasteful
+        expr: weir_findings{rule!~"login-failed|not-authorized|missing-topic|stuck-consumer|rebalance-loop|producer-churn"} > 0
+        for: 20m
+        labels: { severity: info }
+        annotations:
+          summary: "{{ $labels.instance }} has found {{ $labels.rule }}. weir doctor names the client and the fix."
+
+      # The lowest value in five minutes leaves out what builds up between two commits.
+      - alert: WeirCommittedLagGrowing
+        expr: |
+          min_over_time(weir_group_committed_lag_records[5m])
+            > min_over_time(weir_group_committed_lag_records[5m] offset 5m) + 1000
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "Group {{ $labels.group }} falls further behind in {{ $labels.topic }}."
+
       - alert: WeirConnectionsFailing
         expr: rate(weir_connections_closed_total{reason!~"client_closed|broker_closed|shutdown|rerouted"}[5m]) > 0.1
         for: 5m

@@ -5,14 +5,18 @@ use std::fs;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use kafka_protocol::messages::MetadataRequest;
+use kafka_protocol::messages::offset_commit_request::{
+    OffsetCommitRequestPartition, OffsetCommitRequestTopic,
+};
+use kafka_protocol::messages::{MetadataRequest, OffsetCommitRequest, OffsetCommitResponse};
 use proto_tests::pki::{Authority, Folder};
 use proto_tests::ports::Ports;
 use proto_tests::process::Process;
 use proto_tests::scripted::{Cluster, stage};
 use proto_tests::wait::wait_until;
 use proto_tests::weir::{self, Weir};
-use proto_tests::wire::samples::{self, FETCH_VERSION, KIB, MIB};
+use proto_tests::wire::samples::{self, KIB, MIB};
+use proto_tests::wire::text;
 use serde_json::Value;
 
 use crate::shares::{SMALL_BUDGET, overtake};
@@ -38,13 +42,26 @@ fn varied_traffic(stage: &Stage) -> Repeating {
     let mut link = stage.link("app");
     let mut refusal = samples::produce_reply().with_throttle_time_ms(1);
     refusal.responses[0].partition_responses[0].error_code = 19;
+    // Version 12 is the last to name a topic, as a commit does.
+    let (mut fetch, mut records) = (samples::fetch(1), samples::fetch_reply(1, KIB));
+    fetch.topics[0].topic = text("orders").into();
+    records.responses[0].topic = text("orders").into();
+    (fetch.topics[0].topic_id, records.responses[0].topic_id) = Default::default();
+    let offsets = OffsetCommitRequestTopic::default()
+        .with_name(text("orders").into())
+        .with_partitions(vec![OffsetCommitRequestPartition::default()]);
+    let commit =
+        OffsetCommitRequest::default().with_group_id(text("app").into()).with_topics(vec![offsets]);
     Repeating::start(move || {
+        link.send(8, &commit);
+        link.broker.answer(&link.broker.receive(), &OffsetCommitResponse::default());
+        link.client.read_frame();
         let produce = link.produce(KIB);
         link.broker.expect(&produce);
         link.broker.answer(&produce, &refusal);
         link.client.read_frame();
-        link.send(FETCH_VERSION, &samples::fetch(1));
-        link.broker.answer(&link.broker.receive(), &samples::fetch_reply(1, KIB));
+        link.send(12, &fetch);
+        link.broker.answer(&link.broker.receive(), &records);
         link.client.read_frame();
         std::thread::sleep(Duration::from_millis(50));
     })
