@@ -207,6 +207,26 @@ impl Weir {
         Metrics(self.get("/metrics").1)
     }
 
+    #[track_caller]
+    pub fn status(&self) -> serde_json::Value {
+        serde_json::from_str(&self.get("/status").1).expect("the status is JSON")
+    }
+
+    /// The doctor's findings, those that have ended included.
+    #[track_caller]
+    pub fn findings(&self) -> Vec<serde_json::Value> {
+        self.status()["findings"].as_array().expect("a list of findings").clone()
+    }
+
+    /// Checks which rules the doctor has ever found broken.
+    #[track_caller]
+    pub fn expect_findings(&self, rules: &[&str]) {
+        let findings = self.findings();
+        let mut found: Vec<_> = findings.iter().map(|finding| &finding["rule"]).collect();
+        found.dedup();
+        assert!(found.into_iter().eq(rules), "{rules:?} were expected, not {findings:#?}");
+    }
+
     /// See [`Metrics::sum`].
     #[track_caller]
     pub fn metric(&self, name: &str, labels: &[(&str, &str)]) -> f64 {

@@ -92,6 +92,7 @@ fn the_brokers_are_restarted_in_turn() {
             stage.kafka.node(id).start();
             avoiding(id, stage).wait_until_in_sync();
         }
+        stage.routes.iter().flat_map(|route| &route.weirs).for_each(|it| it.expect_findings(&[]));
     });
 }
 

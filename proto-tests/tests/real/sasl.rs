@@ -9,7 +9,7 @@ use proto_tests::scripted::Client;
 use proto_tests::weir::Weir;
 use proto_tests::wire::{frame, text};
 
-use crate::stage::{EXPIRING, KAFKA, PASSWORD, SASL, USER, through_weir_to};
+use crate::stage::{EXPIRING, KAFKA, PASSWORD, SASL, USER, through_weir_to, with_findings};
 
 fn java(weir: &Weir, mechanism: &str, password: &str) -> Java {
     let module = if mechanism == "PLAIN" { "plain.Plain" } else { "scram.Scram" };
@@ -56,7 +56,7 @@ fn java_renews_a_scram_sha_512_login_under_load() {
 
 #[test]
 fn java_is_told_that_its_password_is_wrong() {
-    through_weir_to(SASL, "", |weir| {
+    with_findings(&["login-failed"], SASL, "", |weir| {
         let client = java(weir, "PLAIN", "guess");
         let mut refused = client.spawn("round-trip", "java-wrong-password");
         refused.wait_for_exit();

@@ -54,12 +54,18 @@ pub fn through_weir(test: impl FnOnce(&Weir)) {
     through_weir_to(PLAIN, "", test);
 }
 
-/// Runs `test`, then checks that nothing went round weir and that weir has let go of everything.
 pub fn through_weir_to(listener: &str, flags: &str, test: impl FnOnce(&Weir)) {
+    with_findings(&[], listener, flags, test);
+}
+
+/// Runs `test`, then checks that nothing went round weir, that weir has let go of everything, and
+/// that the doctor has found these rules broken and no others.
+pub fn with_findings(rules: &[&str], listener: &str, flags: &str, test: impl FnOnce(&Weir)) {
     let weir = Weir::upstream(KAFKA.bootstrap(listener)).flags(flags).start();
     test(&weir);
     KAFKA.visits(listener).assert_all_by_weir();
     for gauge in ["weir_connections_open", "weir_in_flight_requests", "weir_in_flight_bytes"] {
         weir.wait_for_metric(gauge, &[], 0.0);
     }
+    weir.expect_findings(rules);
 }

@@ -61,6 +61,7 @@ fn judge(Cell { kafka, name, flags }: Cell, test: impl Fn(Route)) -> Verdict {
         for gauge in ["weir_connections_open", "weir_in_flight_requests", "weir_in_flight_bytes"] {
             weir.wait_for_metric(gauge, &[], 0.0);
         }
+        weir.expect_findings(&[]);
     };
     let directly = || {
         eprintln!("--- the same without weir ---");

@@ -1,0 +1,6 @@
+//! The doctor's rules, with real clients that misbehave against Apache Kafka.
+
+mod careless;
+mod clinic;
+mod names;
+mod rules;
