@@ -45,7 +45,7 @@ pub(super) fn longest_wait<'a>(
     broker: &BrokerActivity,
     activity: &'a Activity,
 ) -> Option<&'a Awaited> {
-    let blameless = activity.connections_to(&broker.now).filter(|c| !causes_own_wait(c));
+    let blameless = activity.connections_to(&broker.now).filter(|c| !clears_the_broker(c));
     let requests = blameless.filter_map(|connection| due_request(&connection.now));
     requests.max_by(|a, b| a.seconds.total_cmp(&b.seconds))
 }
@@ -67,7 +67,7 @@ fn of_broker(broker: &BrokerActivity, activity: &Activity) -> Vec<String> {
     if let Some(failure) = broker.now.failure.as_ref().filter(|_| broker.now.health != "left") {
         found.push(format!("{name}: {failure}"));
     }
-    let is_mean_fair = !activity.connections_to(&broker.now).any(causes_own_wait);
+    let is_mean_fair = !activity.connections_to(&broker.now).any(clears_the_broker);
     let mean = broker.reply_seconds.filter(|&mean| mean >= SLOW_MEAN_SECONDS && is_mean_fair);
     let oldest = longest_wait(broker, activity).filter(|one| one.seconds >= SLOW_REQUEST_SECONDS);
     if let Some(Awaited { api, seconds, .. }) = oldest {
@@ -194,8 +194,12 @@ fn is_flooding(connection: &ConnectionActivity) -> bool {
         && connection.is_paused_by(&BACKPRESSURE)
 }
 
-fn causes_own_wait(connection: &ConnectionActivity) -> bool {
-    is_not_reading(connection) || is_flooding(connection) || connection.was_throttled
+/// Its wait is its own doing, or that of a fault which weir injects.
+fn clears_the_broker(connection: &ConnectionActivity) -> bool {
+    connection.is_paused_by(&[Pause::Fault])
+        || is_not_reading(connection)
+        || is_flooding(connection)
+        || connection.was_throttled
 }
 
 #[cfg(test)]
@@ -262,6 +266,19 @@ mod tests {
             status.connections[0].oldest_request = awaited("Produce", 30.0);
         });
         assert_eq!(found, [Culprit::Application]);
+    }
+
+    #[test]
+    fn a_wait_that_weir_imposes_is_not_the_brokers_fault() {
+        let held =
+            culprits(|status, _| status.connections[0].paused_by = vec!["churn_limit".into()]);
+        assert_eq!(held, [Culprit::Limit]);
+
+        let delayed = culprits(|status, _| {
+            status.connections[0].paused_by = vec!["fault".into()];
+            status.connections[0].oldest_request = awaited("Produce", 30.0);
+        });
+        assert_eq!(delayed, []);
     }
 
     #[test]

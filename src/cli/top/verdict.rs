@@ -3,6 +3,7 @@
 use super::activity::{Activity, client_name};
 use super::figures::time;
 use super::findings::findings;
+use crate::admin::status::Fault;
 use crate::admin::usage::Finding;
 use crate::cli::text::{Line, Tone};
 
@@ -120,7 +121,11 @@ impl From<&Finding> for Verdict {
         let lasted = format!("for {}", time(finding.lasted_seconds));
         let when = until.iter().fold(lasted, |lasted, until| format!("{lasted} until {until}"));
         let who: Vec<_> = [client, topic, group, Some(when)].into_iter().flatten().collect();
-        let culprit = if rule == "throttled" { Culprit::Limit } else { Culprit::Application };
+        let culprit = match rule.as_str() {
+            "throttled" => Culprit::Limit,
+            Fault::RULE => Culprit::Weir,
+            _ => Culprit::Application,
+        };
         Self {
             rule: Some(rule.clone()),
             has_ended: until.is_some(),
@@ -172,6 +177,13 @@ mod tests {
     fn a_finding_is_a_verdict_with_its_fix() {
         let headline = "APPLICATION  tiny-batches (app, topic t, for 3.0 s): It was seen.";
         assert_eq!(said(&[("tiny-batches", Some("t"))], |_, _| {}), [headline, FIX]);
+    }
+
+    #[test]
+    fn a_quota_or_an_injected_fault_is_not_blamed_on_the_application() {
+        for (rule, label) in [("throttled", "LIMIT "), (Fault::RULE, "WEIR ")] {
+            assert!(said(&[(rule, None)], |_, _| {})[0].starts_with(label), "{rule}");
+        }
     }
 
     #[test]
