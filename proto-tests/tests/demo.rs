@@ -10,10 +10,15 @@ use proto_tests::process::{Process, Signal};
 use proto_tests::wait::wait_until;
 
 #[test]
-fn once_shows_the_gate_closing_and_opening_and_checks_the_records() {
+fn once_shows_the_doctors_finding_and_the_gate_and_checks_the_records() {
     let output = cargo().args(["demo", "--once"]).output().unwrap();
     let (story, errors) = (String::from_utf8_lossy(&output.stdout), output.stderr);
     assert!(output.status.success(), "{story}{}", String::from_utf8_lossy(&errors));
+
+    let (_, report) = story.split_once("$ weir doctor").expect("the doctor is asked");
+    let (_, finding) = report.split_once("producer-churn").expect("the doctor has a finding");
+    assert!(finding.starts_with("  client checkout  topic orders"), "{story}");
+    assert!(finding.contains("Fix: "), "{story}");
 
     let (_, after_closing) = story.rsplit_once("CLOSED").expect("the gate closed");
     assert!(after_closing.contains("open"), "{story}");

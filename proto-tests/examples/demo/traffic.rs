@@ -29,10 +29,10 @@ pub struct Traffic<'a> {
 
 impl<'a> Traffic<'a> {
     pub fn start(weir: &'a Weir, topic: &'a str) -> Self {
-        let clients = Librdkafka::new(weir.addr());
+        let clients = |id| Librdkafka::new(weir.addr()).set("client.id", id);
         // One record a request, so that requests pile up quickly at a slow broker.
-        let mut writer = clients.writer(topic, &[("batch.num.messages", "1")]);
-        let reader = clients.reader(topic);
+        let mut writer = clients("importer").writer(topic, &[("batch.num.messages", "1")]);
+        let reader = clients("indexer").reader(topic);
         let mut ledger = Ledger::default();
         writer.write(RECORDS_PER_TICK);
         ledger.read_until(RECORDS_PER_TICK, &[&reader]);
