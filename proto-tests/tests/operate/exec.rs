@@ -12,7 +12,7 @@ use proto_tests::wait::wait_for;
 use proto_tests::weir;
 use proto_tests::wire::samples::{self, KIB, PRODUCE_VERSION};
 
-use crate::stage::{Outcome, finish};
+use crate::stage::{Outcome, finish, has_line};
 use crate::terminal::Terminal;
 
 /// A loop, since a shell runs its traps only between commands. It ends by itself within a minute.
@@ -209,6 +209,32 @@ fn ctrl_c_reaches_the_command_once_and_it_keeps_the_terminal() {
     terminal.tell(&["send-keys", "interrupts", "Enter"]);
     let screen = terminal.wait_for("the end", |screen| screen.contains("code "));
     assert!(screen.contains("interrupts 1\ncode 5"), "{screen}");
+}
+
+#[test]
+fn findings_follow_the_commands_output_and_fail_it_only_with_strict() {
+    let cluster = Cluster::start([1]);
+    for (flags, own, code) in [("", 0, 0), ("--strict", 0, 1), ("--strict", 9, 9)] {
+        let script = "echo {weir}; read code; $W doctor --json; exit $code";
+        let mut running = Running::start(&cluster, &format!("--log-level off {flags}"), script);
+        let (mut client, broker) = cluster.link(running.address);
+        let (produce, mut refusal) = (client.produce(KIB), samples::produce_reply());
+        refusal.responses[0].partition_responses[0].error_code = 29;
+        broker.expect(&produce);
+        broker.answer(&produce, &refusal);
+        client.read_frame();
+        drop(client);
+        writeln!(running.input, "{own}").unwrap();
+
+        let outcome = running.outcome();
+        assert_eq!(outcome.code, Some(code), "{outcome:?}");
+        assert!(outcome.stdout.contains("not-authorized"), "{outcome:?}");
+        assert!(
+            has_line(&outcome.stderr, &["not-authorized", "scripted", "orders"]),
+            "{outcome:?}"
+        );
+        assert_eq!(outcome.stderr.contains("--strict"), code == 1, "{outcome:?}");
+    }
 }
 
 #[test]
