@@ -11,10 +11,13 @@ mod flow;
 pub mod fuzz;
 #[cfg(any(test, fuzzing))]
 mod harness;
+mod lock;
 mod log_limit;
 mod metrics;
 mod net;
 mod pattern;
+mod printable;
+mod registry;
 mod relay;
 mod sasl;
 mod server;

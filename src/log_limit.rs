@@ -4,7 +4,7 @@ use std::num::NonZeroU64;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use crate::metrics::lock;
+use crate::lock::lock;
 
 const WINDOW: Duration = Duration::from_secs(10);
 

@@ -7,7 +7,9 @@ use std::time::{Instant, SystemTime, UNIX_EPOCH};
 use super::process::{self, Usage};
 use super::{Admin, Page, snapshot};
 use crate::cluster::Broker;
-use crate::metrics::{CloseReason, ConnectionMetrics, Histogram, Latency, Pause};
+use crate::flow::Pause;
+use crate::metrics::{CloseReason, Histogram, Latency};
+use crate::registry::ConnectionMetrics;
 use crate::session::Shared;
 use crate::wire::Api;
 
@@ -51,9 +53,9 @@ fn state(page: &mut Page, admin: &Admin) {
     page.sample(&[], 1 - reloads.last_failed.get());
 }
 
-fn connections(page: &mut Page, Shared { metrics, .. }: &Shared) {
+fn connections(page: &mut Page, Shared { metrics, registry, .. }: &Shared) {
     page.gauge("weir_connections_open", "Client connections that are open.");
-    page.sample(&[], metrics.connections.len());
+    page.sample(&[], registry.connections.len());
     page.counter("weir_connections_accepted_total", "Client connections accepted.");
     page.sample(&[], metrics.accepted.get());
     page.counter("weir_connections_closed_total", "Client connections closed.");
@@ -67,7 +69,7 @@ fn connections(page: &mut Page, Shared { metrics, .. }: &Shared) {
     page.sample(&[("direction", "to_client")], metrics.traffic.to_client.get());
 }
 
-fn flow(page: &mut Page, Shared { metrics, memory, .. }: &Shared, open: &Connections) {
+fn flow(page: &mut Page, Shared { pauses, memory, .. }: &Shared, open: &Connections) {
     let sum = |figure: fn(&ConnectionMetrics) -> u64| {
         open.iter().map(|connection| figure(connection)).sum::<u64>()
     };
@@ -77,7 +79,7 @@ fn flow(page: &mut Page, Shared { metrics, memory, .. }: &Shared, open: &Connect
     page.sample(&[], sum(|connection| connection.in_flight_bytes.get()));
 
     let now = Instant::now();
-    let pauses = Pause::ALL.map(|why| ([("reason", why.label())], metrics.pauses(why).totals(now)));
+    let pauses = Pause::ALL.map(|why| ([("reason", why.label())], pauses.of(why).totals(now)));
     page.counter("weir_pauses_total", "Times that weir stopped reading a socket.");
     pauses.iter().for_each(|(labels, totals)| page.sample(labels, totals.pauses));
     page.counter("weir_paused_seconds_total", "Time for which sockets were not read.");

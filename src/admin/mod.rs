@@ -61,7 +61,7 @@ pub(crate) struct Admin {
     pub started_at: SystemTime,
 }
 
-/// One connection, and the others with which it takes turns.
+/// One connection, and the others with which it queues.
 #[derive(Clone, Copy)]
 struct Visit<'a> {
     visitors: &'a Visitors,
@@ -186,13 +186,13 @@ impl Admin {
         write: fn(&Self) -> String,
         visit: Visit<'_>,
     ) -> Reply {
-        let Some(turn) = visit.visitors.queue(visit.visitor).await else {
+        let Some(permit) = visit.visitors.queue(visit.visitor).await else {
             let why = "too many scrapes are waiting: try again\n";
             return respond(StatusCode::SERVICE_UNAVAILABLE, TEXT, why.into());
         };
         let admin = self.clone();
         let written = spawn_blocking(move || {
-            let _turn = turn;
+            let _permit = permit;
             write(&admin)
         });
         let written = written.await;

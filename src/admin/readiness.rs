@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use tracing::{info, warn};
 
-use crate::metrics::lock;
+use crate::lock::lock;
 
 #[derive(Debug, Default)]
 pub(crate) struct Readiness {

@@ -9,7 +9,9 @@ use super::Admin;
 use super::process::Usage;
 use super::status::{self, Awaited, ErrorCount, HeldBack, Share, Status, Watermarks};
 use crate::cluster::{Broker, Cluster};
-use crate::metrics::{ConnectionMetrics, ErrorKey, Pause};
+use crate::flow::Pause;
+use crate::metrics::ErrorKey;
+use crate::registry::ConnectionMetrics;
 use crate::session::Rules;
 use crate::wire::{Api, ErrorCode};
 
@@ -24,7 +26,7 @@ impl Admin {
             Some(_) => "not_ready",
         };
         let connections = self.connections();
-        let closed = shared.metrics.departures.get().into_iter().map(|departed| {
+        let closed = shared.registry.departures.get().into_iter().map(|departed| {
             let client_id = departed.client_id.map(Into::into);
             let errors = describe_errors(departed.errors);
             status::ClosedConnection { id: departed.id, client_id, errors }
@@ -61,7 +63,7 @@ impl Admin {
 
     /// A copy of the list, so that no connection waits on a lock while a page is written.
     pub(super) fn connections(&self) -> Vec<Arc<ConnectionMetrics>> {
-        let connections = self.shared.metrics.connections.iter();
+        let connections = self.shared.registry.connections.iter();
         let mut connections: Vec<_> = connections.map(|connection| connection.clone()).collect();
         connections.sort_by_key(|connection| connection.id);
         connections

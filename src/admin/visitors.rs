@@ -1,4 +1,4 @@
-//! The admin port's connections. Scrapes wait their turn, and can never keep a health probe out.
+//! The admin port's connections. Scrapes wait in line, and can never keep a health probe out.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio::time::sleep;
 
-use crate::metrics::lock;
+use crate::lock::lock;
 
 /// Name look-ups need the blocking threads too.
 const MOST_PAGES_AT_ONCE: usize = 2;
@@ -64,7 +64,7 @@ impl Visitors {
         lock(&self.present).retain(|other| !Arc::ptr_eq(other, visitor));
     }
 
-    /// Waits for a turn to write a page. `None` if the queue would crowd health probes out.
+    /// Waits for a permit to write a page. `None` if the queue would crowd health probes out.
     pub async fn queue(&self, visitor: &Visitor) -> Option<OwnedSemaphorePermit> {
         {
             let present = lock(&self.present);
@@ -73,9 +73,9 @@ impl Visitors {
             }
             visitor.begin(Activity::Queueing);
         }
-        let turn = self.writers.clone().acquire_owned().await.ok()?;
+        let permit = self.writers.clone().acquire_owned().await.ok()?;
         self.make_room(MOST_UNREAD_PAGES, |activity| activity == Activity::Reading).await;
-        Some(turn)
+        Some(permit)
     }
 
     /// Lets a visitor stay for a streaming answer, unless that would crowd others out.

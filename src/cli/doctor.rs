@@ -67,20 +67,27 @@ fn report(status: &Status, width: Option<usize>) -> Vec<Line> {
             Tone::Bad.of(format!("{} now, and {ended} earlier.", count(lasting, "finding")))
         }
     };
-    let fit = |mut line: Line, indent: &str| {
-        line.0.insert(0, Tone::Plain.of(indent));
-        wrap(line, width.unwrap_or(usize::MAX))
-    };
-    let mut lines = fit(Line(vec![verdict, Tone::Faint.of(seen)]), "");
+    let width = width.unwrap_or(usize::MAX);
+    let mut lines = fit(Line(vec![verdict, Tone::Faint.of(seen)]), "", width);
     for finding in &status.findings {
-        let fix = Line(vec![Tone::Heading.of("Fix: "), Tone::Accent.of(&finding.fix)]);
         lines.push(Line::default());
-        lines.extend(fit(heading(finding), ""));
-        for line in [Line(vec![Tone::Plain.of(&finding.evidence)]), fix, times(finding)] {
-            lines.extend(fit(line, INDENT));
-        }
+        lines.extend(explain(finding, width));
+        lines.extend(fit(times(finding), INDENT, width));
     }
     lines
+}
+
+/// Its rule and who it is about, its evidence and its fix.
+pub(super) fn explain(finding: &Finding, width: usize) -> Vec<Line> {
+    let evidence = Line(vec![Tone::Plain.of(&finding.evidence)]);
+    let fix = Line(vec![Tone::Heading.of("Fix: "), Tone::Accent.of(&finding.fix)]);
+    [fit(heading(finding), "", width), fit(evidence, INDENT, width), fit(fix, INDENT, width)]
+        .concat()
+}
+
+fn fit(mut line: Line, indent: &str, width: usize) -> Vec<Line> {
+    line.0.insert(0, Tone::Plain.of(indent));
+    wrap(line, width)
 }
 
 fn heading(finding: &Finding) -> Line {

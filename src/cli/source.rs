@@ -9,8 +9,8 @@ use tokio::time::timeout;
 
 use crate::address::HostPort;
 use crate::admin::status::Status;
-use crate::metrics::printable;
 use crate::net::{http, tcp};
+use crate::printable::printable;
 
 const DEADLINE: Duration = Duration::from_secs(5);
 const LONGEST_STATUS: usize = 256 << 20;

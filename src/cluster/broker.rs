@@ -8,7 +8,8 @@ use tracing::info;
 
 use crate::address::HostPort;
 use crate::flow::{Budget, Load, Memory};
-use crate::metrics::{BrokerMetrics, Figure, lock};
+use crate::lock::lock;
+use crate::metrics::{BrokerMetrics, Figure};
 use crate::wire::Api;
 
 /// Longer than clients back off between two tries.

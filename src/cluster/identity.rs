@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use tracing::{info, warn};
 
 use super::{Broker, Cluster, ClusterError};
-use crate::metrics::lock;
+use crate::lock::lock;
 
 impl Cluster {
     pub fn is_pinned(&self) -> bool {

@@ -6,6 +6,7 @@ mod identity;
 mod ports;
 pub(crate) mod rewrite;
 mod settings;
+mod topics;
 
 use std::collections::HashSet;
 use std::sync::atomic::AtomicBool;
@@ -22,12 +23,13 @@ pub(crate) use advertise::{Advertise, Entrance, HostPattern};
 pub(crate) use broker::Broker;
 pub(crate) use ports::{PortMap, PortRange};
 pub(crate) use settings::ClusterSettings;
+pub(crate) use topics::{TopicLabel, TopicNames};
 
 use advertise::NO_PORT;
 
 use crate::address::HostPort;
 use crate::flow::{BudgetSize, Load};
-use crate::metrics::lock;
+use crate::lock::lock;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum ClusterError {
@@ -62,6 +64,7 @@ pub(crate) enum Listing {
 
 #[derive(Debug)]
 pub(crate) struct Cluster {
+    pub topics: TopicNames,
     seeds: Vec<Arc<Broker>>,
     /// Exactly the brokers that have a port or a name. It changes only while `ports` is locked.
     brokers: DashMap<i32, Arc<Broker>>,
@@ -95,6 +98,7 @@ impl Cluster {
         let pressure = Arc::new(Notify::new());
         let load = || Load::new(produce_budget, pressure.clone());
         Self {
+            topics: TopicNames::default(),
             seeds: seeds.into_iter().map(|seed| Broker::new(None, seed, load())).collect(),
             brokers: DashMap::new(),
             ports: Mutex::new(ports),

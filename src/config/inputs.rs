@@ -9,7 +9,7 @@ use clap::parser::ValueSource;
 
 use super::layers::{Layers, Origin, Value};
 use super::{Settings, Variables, definitions, environment, file, properties, security};
-use crate::metrics::lock;
+use crate::lock::lock;
 use crate::net::secrets::Files;
 
 /// The flags and variables that this process was given. Only the config file can change.

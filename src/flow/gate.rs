@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use crate::metrics::{Metrics, Pause};
+use super::{Pause, Pauses};
 
 /// The set of reasons for not reading a socket. It is read when the set is empty.
 #[derive(Debug, Default)]
@@ -28,10 +28,10 @@ impl Gate {
     }
 
     /// Raises or lifts one reason, and no other.
-    pub fn set(&mut self, reason: Pause, raised: bool, now: Instant, metrics: &Metrics) {
+    pub fn set(&mut self, reason: Pause, raised: bool, now: Instant, pauses: &Pauses) {
         if self.has(reason) != raised {
             self.reasons ^= bit(reason);
-            let pauses = metrics.pauses(reason);
+            let pauses = pauses.of(reason);
             if raised { pauses.begin(now) } else { pauses.end(now) }
         }
     }

@@ -5,8 +5,7 @@ use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use super::fair::Claimant;
-use super::{Account, Load, Priority, Stopwatch};
-use crate::metrics::Pause;
+use super::{Account, Load, Pause, Priority, Stopwatch};
 
 /// No frame is charged more than this part of the ceiling, so a huge one cannot shut others out.
 const LARGEST_SHARE: usize = 8;
@@ -47,7 +46,7 @@ pub(crate) struct Leases {
     load: Arc<Load>,
     produce: Account,
     background: Option<Box<Background>>,
-    /// When the request at the gate stops waiting for its fair turn.
+    /// When the request at the gate stops waiting for its place in the fair order.
     overdue_at: Option<Instant>,
     /// When the last lease came back, and so when the broker could begin on the next request.
     last_return: Option<Instant>,

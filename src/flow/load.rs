@@ -9,7 +9,7 @@ use tokio::sync::Notify;
 
 use super::Budget;
 use super::sizing::Tally;
-use crate::metrics::lock;
+use crate::lock::lock;
 
 /// Background traffic starts with one large request in flight, and grows while it finds no queue.
 const FIRST_BACKGROUND_WINDOW: usize = 512 * 1024;

@@ -7,9 +7,9 @@ use std::time::Duration;
 use super::choices::Choices;
 use super::frames::{PADDINGS, PARSED, request};
 use crate::filters::Filters;
-use crate::flow::{Account, Backlog};
+use crate::flow::{Account, Backlog, Pause};
 use crate::harness::{Flags, Link, framed, split};
-use crate::metrics::{Pause, Side};
+use crate::session::Side;
 use crate::wire::{Api, RequestHead};
 
 const SIDES: [Side; 2] = [Side::Client, Side::Broker];
@@ -55,7 +55,7 @@ pub fn connection(input: &[u8]) {
         (0, 0)
     );
     for reason in Pause::ALL {
-        assert_eq!(shared.metrics.pauses(reason).totals(std::time::Instant::now()).paused_now, 0);
+        assert_eq!(shared.pauses.of(reason).totals(std::time::Instant::now()).paused_now, 0);
     }
 }
 

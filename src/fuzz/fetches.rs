@@ -14,7 +14,7 @@ use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion};
 use super::choices::Choices;
 use super::frames::request;
 use crate::harness::{Flags, Link, framed};
-use crate::metrics::Side;
+use crate::session::Side;
 use crate::wire::Api;
 use crate::wire::fetch::{SESSIONS_SINCE, TOPIC_IDS_SINCE, is_flexible};
 

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use super::choices::Choices;
 use crate::harness::{Flags, Link, framed, split};
-use crate::metrics::Side;
+use crate::session::Side;
 use crate::wire::fetch::FetchRequest;
 use crate::wire::{Api, RequestHead};
 

@@ -5,9 +5,8 @@ use std::task::{Context, Waker};
 use std::time::{Duration, Instant};
 
 use super::socket::MemorySocket;
-use crate::metrics::Side;
 use crate::relay::{Next, Relay};
-use crate::session::{Close, Session, Shared};
+use crate::session::{Close, Session, Shared, Side};
 
 pub struct Link {
     pub session: Session,
@@ -19,7 +18,7 @@ pub struct Link {
 
 impl Link {
     pub fn to(shared: &Arc<Shared>) -> Self {
-        let seen = shared.metrics.register(([127, 0, 0, 1], 1).into(), 1, Waker::noop().clone());
+        let seen = shared.registry.register(([127, 0, 0, 1], 1).into(), 1, Waker::noop().clone());
         let broker = shared.cluster.seeds()[0].clone();
         Self {
             session: Session::new(shared.clone(), broker, seen, None),

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, OnceLock};
 
-use super::{Figure, Histogram, errors, lock};
+use super::{Figure, Histogram, errors};
+use crate::lock::lock;
 
 #[derive(Debug, Default)]
 pub(crate) struct Latency {

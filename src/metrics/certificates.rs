@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
-use super::lock;
+use crate::lock::lock;
 
 /// When the certificates in use run out, by the name of the flag that gives them.
 #[derive(Clone, Debug, Default)]

@@ -1,15 +1,14 @@
 //! The error codes that one connection has been sent, and for which topics.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use super::{ConnectionMetrics, lock};
+use crate::lock::lock;
 
 /// Kafka's error codes end near 140. Any beyond this count as -1, its "unknown server error".
 const LAST_ERROR_CODE: i16 = 255;
 /// Once there are this many counts, new ones go by their code alone.
 const MOST_WITH_TOPICS: usize = 16;
-const MOST_DEPARTED: usize = 64;
 
 /// An API slot, an error code, and the topic that it was for.
 pub(crate) type ErrorKey = (usize, i16, Option<String>);
@@ -27,36 +26,6 @@ impl ErrorCounts {
     }
 
     pub fn get(&self) -> BTreeMap<ErrorKey, u64> {
-        lock(&self.0).clone()
-    }
-}
-
-/// What is kept of a connection that was sent errors and has closed, as one does whose login fails.
-#[derive(Clone, Debug)]
-pub(crate) struct Departed {
-    pub id: u64,
-    pub client_id: Option<Box<str>>,
-    pub errors: BTreeMap<ErrorKey, u64>,
-}
-
-#[derive(Debug, Default)]
-pub(crate) struct Departures(Mutex<VecDeque<Departed>>);
-
-impl Departures {
-    pub fn note(&self, connection: &ConnectionMetrics) {
-        let errors = connection.errors.get();
-        if errors.is_empty() {
-            return;
-        }
-        let mut latest = lock(&self.0);
-        if latest.len() == MOST_DEPARTED {
-            latest.pop_front();
-        }
-        let client_id = connection.client_id.get().cloned();
-        latest.push_back(Departed { id: connection.id, client_id, errors });
-    }
-
-    pub fn get(&self) -> VecDeque<Departed> {
         lock(&self.0).clone()
     }
 }

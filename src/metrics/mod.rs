@@ -2,31 +2,24 @@
 
 mod broker;
 mod certificates;
-mod connection;
 mod errors;
 mod histogram;
-mod labels;
-mod pauses;
+mod label;
 mod reloads;
-mod topics;
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use dashmap::DashMap;
 
 pub(crate) use broker::{BrokerMetrics, Latency};
 pub(crate) use certificates::Certificates;
-pub(crate) use connection::{ConnectionMetrics, Registration, Stake};
-pub(crate) use errors::ErrorKey;
-use errors::{Departures, ErrorCounts};
+pub(crate) use errors::{ErrorCounts, ErrorKey};
 pub(crate) use histogram::Histogram;
-pub(crate) use labels::{CloseReason, Pause, Side, printable};
-pub(crate) use pauses::PauseMetrics;
+pub(crate) use label::{CloseReason, labels};
 use reloads::Reloads;
-pub(crate) use topics::{TopicLabel, TopicNames};
 
 use crate::wire::Api;
 
@@ -90,55 +83,22 @@ impl Traffic {
     pub fn waited(&self) -> Duration {
         Duration::from_micros(self.waited_micros.get())
     }
-
-    pub fn add(&self, from: Side, bytes: usize) {
-        match from {
-            Side::Client => self.to_broker.add(bytes as u64),
-            Side::Broker => self.to_client.add(bytes as u64),
-        }
-    }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Metrics {
     pub accepted: Figure,
     closed: [Figure; CloseReason::ALL.len()],
     pub requests: ByApi,
     pub reloads: Reloads,
     pub traffic: Traffic,
-    pub topics: TopicNames,
-    pauses: [PauseMetrics; Pause::ALL.len()],
     pub clients: DashMap<Box<str>, Arc<Traffic>>,
-    pub connections: DashMap<u64, Arc<ConnectionMetrics>>,
-    pub departures: Departures,
     pub certificates: Certificates,
-    next_connection: AtomicU64,
 }
 
 impl Metrics {
-    pub fn new() -> Self {
-        Self {
-            accepted: Figure::default(),
-            closed: Default::default(),
-            requests: ByApi::default(),
-            reloads: Reloads::default(),
-            traffic: Traffic::default(),
-            topics: TopicNames::default(),
-            pauses: Default::default(),
-            clients: DashMap::new(),
-            connections: DashMap::new(),
-            departures: Departures::default(),
-            certificates: Certificates::default(),
-            next_connection: AtomicU64::new(1),
-        }
-    }
-
     pub fn closed(&self, reason: CloseReason) -> &Figure {
         &self.closed[reason as usize]
-    }
-
-    pub fn pauses(&self, reason: Pause) -> &PauseMetrics {
-        &self.pauses[reason as usize]
     }
 
     /// The label that a connection's client id is counted under.
@@ -146,17 +106,12 @@ impl Metrics {
         if self.clients.contains_key(id) { id } else { OTHER_CLIENTS }
     }
 
-    /// The byte counters of a client id that [`printable`] has cleaned.
+    /// The byte counters of a client id that `printable` has cleaned.
     pub fn client(&self, id: &str) -> Arc<Traffic> {
         let has_room = self.clients.len() < MOST_CLIENT_IDS || self.clients.contains_key(id);
         let label = if has_room { id } else { OTHER_CLIENTS };
         self.clients.entry(label.into()).or_default().clone()
     }
-}
-
-/// Locks a mutex whose data is valid between any two statements, so poison means nothing.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]
@@ -165,11 +120,11 @@ mod tests {
 
     #[test]
     fn client_ids_are_capped_in_number() {
-        let metrics = Metrics::new();
+        let metrics = Metrics::default();
         for id in 0..1000 {
-            metrics.client(&id.to_string()).add(Side::Client, 1);
+            metrics.client(&id.to_string()).to_broker.add(1);
         }
-        metrics.client("0").add(Side::Client, 1);
+        metrics.client("0").to_broker.add(1);
         assert_eq!(metrics.clients.len(), MOST_CLIENT_IDS + 1);
         assert_eq!(metrics.client("0").to_broker.get(), 2);
         assert_eq!(metrics.client(OTHER_CLIENTS).to_broker.get(), 1000 - 256);

@@ -9,7 +9,7 @@ use tokio::sync::{Semaphore, watch};
 use tokio::task::spawn_blocking;
 
 use crate::address::HostPort;
-use crate::metrics::lock;
+use crate::lock::lock;
 
 /// Half of the blocking threads, so that metrics and reloads go on while DNS is silent.
 static RESOLVER: LazyLock<Resolver> = LazyLock::new(|| Resolver::new(8));
@@ -17,8 +17,8 @@ static RESOLVER: LazyLock<Resolver> = LazyLock::new(|| Resolver::new(8));
 type Answer = Result<Vec<SocketAddr>, Arc<io::Error>>;
 
 struct Resolver {
-    turns: Semaphore,
-    /// Callers share the look-up under way, so a name that gets no answer holds only one turn.
+    permits: Semaphore,
+    /// Callers share the look-up under way, so a name that gets no answer holds only one permit.
     under_way: Mutex<HashMap<HostPort, watch::Receiver<Option<Answer>>>>,
 }
 
@@ -31,8 +31,8 @@ pub(crate) async fn resolve(address: &HostPort) -> io::Result<Vec<SocketAddr>> {
 }
 
 impl Resolver {
-    fn new(turns: usize) -> Self {
-        Self { turns: Semaphore::new(turns), under_way: Mutex::default() }
+    fn new(permits: usize) -> Self {
+        Self { permits: Semaphore::new(permits), under_way: Mutex::default() }
     }
 
     async fn resolve(
@@ -43,7 +43,7 @@ impl Resolver {
         let begin = || {
             let ((publish, answer), name) = (watch::channel(None), name.clone());
             tokio::spawn(async move {
-                let _turn = self.turns.acquire().await;
+                let _permit = self.permits.acquire().await;
                 let found = spawn_blocking(look_up).await.map_err(io::Error::other).flatten();
                 lock(&self.under_way).remove(&name);
                 publish.send_replace(Some(found.map_err(Arc::new)));

@@ -13,9 +13,8 @@ use super::buffer::Buffer;
 use super::output::{Output, Sink};
 use super::{Pipe, Socket};
 use crate::flow::{Backlog, Headroom, Memory};
-use crate::metrics::Side;
 use crate::net::tls::explain_break;
-use crate::session::{Event, Moment, Pass, Session, Stop};
+use crate::session::{Event, Moment, Pass, Session, Side, Stop};
 
 const SCRATCH_BYTES: usize = 256 * 1024;
 /// What is left of a read is copied in front of the next one, up to this size.

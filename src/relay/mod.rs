@@ -17,9 +17,9 @@ use std::time::{Duration, Instant};
 use tokio::task::{unconstrained, yield_now};
 
 use crate::flow::Memory;
-use crate::metrics::{CloseReason, Side};
+use crate::metrics::CloseReason;
 use crate::net::{Dialer, Stream};
-use crate::session::{Close, Event, Session};
+use crate::session::{Close, Event, Session, Side};
 use alarm::Alarm;
 use lane::{Ends, Lane, Rest, Work};
 pub(crate) use socket::{Pipe, Socket};

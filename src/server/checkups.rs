@@ -13,7 +13,8 @@ use tokio::time::{Instant, sleep_until};
 use super::Server;
 use crate::address::HostPort;
 use crate::cluster::Broker;
-use crate::metrics::{CloseReason, lock};
+use crate::lock::lock;
+use crate::metrics::CloseReason;
 use crate::session::Close;
 
 /// A broker that leaves a checkup unanswered for this long is in doubt.
@@ -66,10 +67,10 @@ impl Server {
             if self.is_in_doubt(broker) {
                 self.check_up(broker).await?;
             }
-            let turn = self.chart(broker).dials.clone().acquire_owned().await.ok();
+            let permit = self.chart(broker).dials.clone().acquire_owned().await.ok();
             // The dials ahead in the queue may have failed.
             if !self.is_in_doubt(broker) {
-                return Ok(turn);
+                return Ok(permit);
             }
         }
     }

@@ -13,8 +13,9 @@ use tracing::{Instrument, debug_span};
 use super::Server;
 use super::opening::{follow_stake, left_without_a_byte};
 use super::slots::{Occupant, Phase};
-use crate::metrics::{CloseReason, Registration};
+use crate::metrics::CloseReason;
 use crate::net::tcp;
+use crate::registry::Registration;
 use crate::relay::{Relay, close_gently};
 use crate::session::{Close, Session};
 
@@ -28,7 +29,7 @@ impl Server {
         slot: OwnedSemaphorePermit,
     ) {
         let waker = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
-        let seen = self.shared.metrics.register(peer, port, waker);
+        let seen = self.shared.registry.register(peer, port, waker);
         let seat = self.slots.seat(slot, Arc::clone(&seen));
         let opened = seat.unless_dismissed(Box::pin(self.open(socket, seen, &seat))).await;
         let mut open = match opened.flatten() {

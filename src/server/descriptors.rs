@@ -10,7 +10,7 @@ use tokio::sync::Semaphore;
 use tracing::warn;
 
 use super::slots::MOST_WAITING;
-use crate::metrics::lock;
+use crate::lock::lock;
 
 const DEFAULT_MAX_CONNECTIONS: usize = 10_000;
 /// For the runtime, files and discovery. An eighth of the rest is left for pipes and checkups.

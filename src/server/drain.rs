@@ -90,7 +90,7 @@ impl Server {
             _ = timeout(LAST_REPLIES, self.clients.wait()) => {}
             _ = signals.next() => {}
         }
-        let connections = self.shared.metrics.connections.len();
+        let connections = self.shared.registry.connections.len();
         if connections > 0 {
             warn!(connections, "weir is closing connections whose requests are not finished");
         }

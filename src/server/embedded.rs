@@ -12,7 +12,7 @@ use super::drain::{BETWEEN_CONNECTIONS, StopSignals, Urgency};
 use super::{Reloader, Reserved, Server};
 use crate::admin::Admin;
 use crate::admin::status::Status;
-use crate::metrics::Stake;
+use crate::registry::Stake;
 
 pub(crate) struct Control {
     admin: Arc<Admin>,
@@ -59,7 +59,8 @@ impl Control {
         sleep(self.shutdown_delay).await;
         loop {
             sleep(BETWEEN_CONNECTIONS).await;
-            if self.admin.shared.metrics.connections.iter().all(|it| it.stake() == Stake::Nothing) {
+            if self.admin.shared.registry.connections.iter().all(|it| it.stake() == Stake::Nothing)
+            {
                 return;
             }
         }

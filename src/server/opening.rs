@@ -9,8 +9,9 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 
 use super::Server;
-use crate::metrics::{CloseReason, ConnectionMetrics, Stake};
+use crate::metrics::CloseReason;
 use crate::net::{Stream, has_hung_up, poll_peek};
+use crate::registry::{ConnectionMetrics, Stake};
 use crate::session::Close;
 use crate::wire::{Foreign, LENGTH_BYTES, RequestHead};
 

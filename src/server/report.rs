@@ -7,7 +7,8 @@ use tracing::{debug, info, warn};
 
 use super::Server;
 use crate::log_limit::LogLimit;
-use crate::metrics::{CloseReason, ConnectionMetrics};
+use crate::metrics::CloseReason;
+use crate::registry::ConnectionMetrics;
 use crate::session::Close;
 
 /// Limits the lines for each reason on its own.

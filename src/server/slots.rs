@@ -17,7 +17,10 @@ use tokio::time::{sleep, timeout};
 use super::Server;
 use super::checkups::{Condition, SILENCE};
 use crate::cluster::{Broker, Entrance};
-use crate::metrics::{CloseReason, ConnectionMetrics, Pause, Stake, lock};
+use crate::flow::Pause;
+use crate::lock::lock;
+use crate::metrics::CloseReason;
+use crate::registry::{ConnectionMetrics, Stake};
 use crate::session::Close;
 
 /// New clients that may wait at once for room to be made. Each holds a descriptor.

@@ -2,9 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use super::Close;
+use super::{Close, Side};
 use crate::cluster::Broker;
-use crate::metrics::{CloseReason, Side, Stake};
+use crate::metrics::CloseReason;
+use crate::registry::Stake;
 
 /// How long the good frames before a bad one have to get out.
 const LAST_WORDS: Duration = Duration::from_secs(1);

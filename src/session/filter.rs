@@ -5,10 +5,10 @@ use std::fmt::Debug;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::{Close, Edits, Shared};
+use super::{Close, Edits, Shared, Side};
 use crate::cluster::rewrite::RewriteError;
-use crate::flow::Account;
-use crate::metrics::{ConnectionMetrics, Pause, Side};
+use crate::flow::{Account, Pause};
+use crate::registry::ConnectionMetrics;
 use crate::wire::{Api, Landmark, Malformed, ReadError, Reader, RequestHead};
 
 /// The most of a request that weir waits for memory to hold, so that a filter can judge it.

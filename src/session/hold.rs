@@ -4,8 +4,7 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use super::pass::{Pass, Progress};
-use crate::flow::{Account, Budget, Memory};
-use crate::metrics::Pause;
+use crate::flow::{Account, Budget, Memory, Pause};
 
 /// Nearly every head is shorter than this, and waits for its end without being charged.
 const FREE_BYTES: usize = 1024;

@@ -16,6 +16,7 @@ mod requests;
 mod sasl;
 mod screening;
 mod shared;
+mod side;
 mod stand_in;
 mod tally;
 #[cfg(test)]
@@ -34,10 +35,12 @@ pub(crate) use closing::Event;
 pub(crate) use edits::Edits;
 pub(crate) use pass::{Pass, Stop};
 pub(crate) use shared::{Rules, Shared};
+pub(crate) use side::Side;
 
 use crate::cluster::{Broker, Entrance};
-use crate::flow::{Gate, Leases, Priority};
-use crate::metrics::{CloseReason, Pause, Registration, Side, Traffic};
+use crate::flow::{Gate, Leases, Pause, Priority};
+use crate::metrics::{CloseReason, Traffic};
+use crate::registry::Registration;
 use chain::{Attachments, Places};
 use closing::{Closing, Owed};
 use filter::Attached;
@@ -330,15 +333,17 @@ impl Session {
     }
 
     fn set_pause(&mut self, from: Side, reason: Pause, raised: bool, now: Instant) {
-        self.gates[from as usize].set(reason, raised, now, &self.shared.metrics);
+        self.gates[from as usize].set(reason, raised, now, &self.shared.pauses);
     }
 
     fn count(&self, from: Side, bytes: usize) {
         if bytes > 0 {
-            self.shared.metrics.traffic.add(from, bytes);
-            self.seen.traffic.add(from, bytes);
-            if let Some(traffic) = &self.client_traffic {
-                traffic.add(from, bytes);
+            let counted = [&self.shared.metrics.traffic, &self.seen.traffic];
+            for traffic in counted.into_iter().chain(self.client_traffic.as_deref()) {
+                match from {
+                    Side::Client => traffic.to_broker.add(bytes as u64),
+                    Side::Broker => traffic.to_client.add(bytes as u64),
+                }
             }
         }
     }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::io::IoSlice;
 use std::ops::Range;
 
-use crate::metrics::Pause;
+use crate::flow::Pause;
 
 /// Input on its way to becoming output. The output is spans of the input with weir's own bytes
 /// between them, so an edit copies nothing.

@@ -11,10 +11,9 @@ use super::in_flight::Answer;
 use super::pass::Progress;
 use super::tally::Tally;
 use super::walk::Walk;
-use super::{Close, Edits, Moment, Pass, Session, Stop};
+use super::{Close, Edits, Moment, Pass, Session, Side, Stop};
 use crate::cluster::rewrite::{self, Edit, Length};
-use crate::flow::Stopwatch;
-use crate::metrics::{Pause, Side};
+use crate::flow::{Pause, Stopwatch};
 use crate::units::show_size;
 use crate::wire::layouts::Endpoints;
 use crate::wire::{
@@ -314,7 +313,7 @@ impl Session {
         let Replies { walk: Some(walk), followers, tally, .. } = &mut self.replies else {
             return Ok(input.len());
         };
-        let (names, mut objection) = (&self.shared.metrics.topics, None);
+        let (names, mut objection) = (&self.shared.cluster.topics, None);
         let walked = walk.walker.walk(input, |landmark, end| {
             if walk.is_counted {
                 tally.count(landmark, walk.api, &self.broker, &self.seen, names);

@@ -10,9 +10,10 @@ use super::hold::Hold;
 use super::in_flight::{Answer, Expected};
 use super::pass::Progress;
 use super::screening::{self, bad_request};
-use super::{Close, Moment, Pass, Session, Stop};
-use crate::flow::{Demand, Lease, Priority, Stopwatch};
-use crate::metrics::{CloseReason, Pause, Side, printable};
+use super::{Close, Moment, Pass, Session, Side, Stop};
+use crate::flow::{Demand, Lease, Pause, Priority, Stopwatch};
+use crate::metrics::CloseReason;
+use crate::printable::printable;
 use crate::wire::{Api, ReadError, RequestHead, Walker};
 
 #[derive(Debug, Default)]

@@ -5,7 +5,8 @@ use kafka_protocol::ResponseError;
 use super::closing::Closing;
 use super::sasl::{BARE_TOKENS, SaslPhase};
 use super::{Close, local};
-use crate::metrics::{CloseReason, printable};
+use crate::metrics::CloseReason;
+use crate::printable::printable;
 use crate::units::show_size;
 use crate::wire::{Api, Foreign, LENGTH_BYTES, RequestHead};
 

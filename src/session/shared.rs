@@ -7,8 +7,10 @@ use std::time::Duration;
 
 use super::Chain;
 use crate::cluster::Cluster;
-use crate::flow::{FlowSettings, Marks, Memory, PrioritySettings};
-use crate::metrics::{Metrics, lock};
+use crate::flow::{FlowSettings, Marks, Memory, Pauses, PrioritySettings};
+use crate::lock::lock;
+use crate::metrics::Metrics;
+use crate::registry::Registry;
 use crate::wire::Api;
 
 /// The settings that sessions consult as they run.
@@ -49,7 +51,9 @@ impl Rules {
 pub(crate) struct Shared {
     pub cluster: Cluster,
     pub memory: Memory,
-    pub metrics: Arc<Metrics>,
+    pub metrics: Metrics,
+    pub pauses: Pauses,
+    pub registry: Arc<Registry>,
     rules: Mutex<Arc<Rules>>,
     /// Lets a session see, without a lock, that its copy of the rules is current.
     generation: AtomicU32,
@@ -60,7 +64,9 @@ impl Shared {
         Arc::new(Self {
             cluster,
             memory,
-            metrics: Arc::new(Metrics::new()),
+            metrics: Metrics::default(),
+            pauses: Pauses::default(),
+            registry: Arc::default(),
             rules: Mutex::new(Arc::new(rules)),
             generation: AtomicU32::new(0),
         })
@@ -89,6 +95,6 @@ impl Shared {
         changed.filters = changed.filters.renewed();
         self.generation.store(self.generation().wrapping_add(1), Release);
         drop(rules);
-        self.metrics.connections.iter().for_each(|connection| connection.waker.wake_by_ref());
+        self.registry.connections.iter().for_each(|connection| connection.waker.wake_by_ref());
     }
 }

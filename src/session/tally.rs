@@ -1,7 +1,7 @@
 //! Counts the errors and throttles in replies, and learns topics' names from them.
 
-use crate::cluster::Broker;
-use crate::metrics::{ConnectionMetrics, TopicLabel, TopicNames};
+use crate::cluster::{Broker, TopicLabel, TopicNames};
+use crate::registry::ConnectionMetrics;
 use crate::wire::{Api, Landmark, fetch};
 
 const PRODUCE_TOPIC_IDS_SINCE: i16 = 13;

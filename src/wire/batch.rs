@@ -48,10 +48,6 @@ impl BatchHead {
         }
     }
 
-    pub fn is_transactional(&self) -> bool {
-        self.attributes & 0b1_0000 != 0
-    }
-
     /// Whether it holds a transaction's marker in place of records.
     pub fn is_control(&self) -> bool {
         self.attributes & 0b10_0000 != 0

@@ -55,7 +55,7 @@ impl Reply<'_> {
             && fields.clone().any(|field| self.reaches_topics(field, asked));
         let fails_entries = !has_code || is_for_topics || self.repeats_code(is_entry);
         for field in fields {
-            // A Fetch that fails in its partitions ends its session, of which the broker missed a turn.
+            // A Fetch that fails in its partitions ends its session, of which the broker missed a request.
             let may_echo = is_entry || (field.name == FieldName::SessionId && !is_for_topics);
             let echo = asked.filter(|_| may_echo).and_then(|asked| self.echo(field, asked));
             match (field.role, echo) {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::plan::BEFORE_CLIENT_ID;
 use super::schema::{Field, Kind, Layouts, record, untagged};
 use super::{Api, FieldName, LENGTH_BYTES, Landmark, Malformed, REPLY_HEAD_BYTES, ReadError};
-use super::{Reader, Walker, Writer};
+use super::{Reader, Walker};
 
 type Result<T> = std::result::Result<T, ReadError>;
 
@@ -188,23 +188,6 @@ impl<'a> Value<'a> {
     /// The bytes at [`Value::span`].
     pub fn raw(&self) -> &'a [u8] {
         self.frame.get(self.span()).unwrap_or_default()
-    }
-
-    /// What to put at this list's span so that it has only the entries to `keep`.
-    /// Returns `None` if those are all of them.
-    pub fn retain(&self, mut keep: impl FnMut(Self) -> bool) -> Option<Vec<u8>> {
-        let (mut entries, mut kept, mut has_dropped) = (Vec::new(), 0, false);
-        for entry in self.entries() {
-            if keep(entry) {
-                entries.extend_from_slice(entry.raw());
-                kept += 1;
-            } else {
-                has_dropped = true;
-            }
-        }
-        let mut list = Writer::new(self.flexible);
-        list.count(kept).raw(&entries);
-        has_dropped.then(|| list.into_bytes())
     }
 
     pub(super) fn fields(&self) -> impl Iterator<Item = Self> + Clone + use<'a> {

@@ -32,10 +32,7 @@
 //! let refusal = commit.error_reply(ErrorCode::GROUP_AUTHORIZATION_FAILED, None, most)?;
 //! ```
 //!
-//! To edit, put new bytes at a span: [`Value::retain`] gives those of a list with fewer entries.
-//! The frame's length is the caller's to mend.
-
-#![allow(dead_code, unused_imports, reason = "each filter uses only a part of what is offered")]
+//! To edit, put new bytes at a value's or a landmark's span.
 
 mod api;
 mod batch;

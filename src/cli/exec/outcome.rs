@@ -4,8 +4,8 @@ use std::io::{IsTerminal, Write, stderr};
 
 use crate::admin::status::{Fault, Status};
 use crate::admin::usage::Finding;
-use crate::cli::fault;
 use crate::cli::text::{Line, Tone};
+use crate::cli::{doctor, fault};
 
 /// One part of the report, for standard error.
 #[derive(Default)]
@@ -50,20 +50,7 @@ fn findings(findings: &[Finding], is_strict: bool) -> Section {
         count => format!("{count} findings"),
     };
     let mut lines = vec![Line(vec![Tone::Heading.of(format!("weir's doctor has {count}:"))])];
-    for finding in findings {
-        let Finding { rule, client_id, topic, group, evidence, fix, .. } = finding;
-        let names = [("client", client_id), ("topic", topic), ("group", group)];
-        let who =
-            names.iter().filter_map(|(kind, name)| Some(format!("  {kind} {}", name.as_ref()?)));
-        lines.extend([
-            Line(vec![
-                Tone::Warning.of(format!("  {rule}")),
-                Tone::Plain.of(String::from_iter(who)),
-            ]),
-            Line(vec![Tone::Plain.of(format!("    {evidence}"))]),
-            Line(vec![Tone::Accent.of(format!("    {fix}"))]),
-        ]);
-    }
+    lines.extend(findings.into_iter().flat_map(|finding| doctor::explain(finding, usize::MAX)));
     Section { lines, objection: is_strict.then(|| format!("--strict fails it for {count}")) }
 }
 

@@ -12,8 +12,8 @@ use tokio::time::timeout;
 
 use crate::address::HostPort;
 use crate::admin::exchange::{Exchange, Gap, LINES_TYPE, Selection};
-use crate::metrics::printable;
 use crate::net::{http, tcp};
+use crate::printable::printable;
 
 const DEADLINE: Duration = Duration::from_secs(5);
 const LONGEST_LINE: usize = 1 << 20;

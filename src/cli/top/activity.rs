@@ -6,7 +6,7 @@ use super::errors;
 use super::tracked::Tracked;
 use crate::admin::status::{Broker, Connection, ErrorCount, HeldBack, Status};
 use crate::admin::usage::{Client, Group, Topic};
-use crate::metrics::Pause;
+use crate::flow::Pause;
 
 /// Periods that a sparkline remembers.
 const HISTORY: usize = 24;

@@ -7,7 +7,7 @@ use super::errors;
 use super::figures::{byte_rate, count, percent, time};
 use super::verdict::{Culprit, Verdict};
 use crate::admin::status::{Awaited, Connection};
-use crate::metrics::Pause;
+use crate::flow::Pause;
 
 const SLOW_MEAN_SECONDS: f64 = 0.5;
 const SLOW_REQUEST_SECONDS: f64 = 1.0;

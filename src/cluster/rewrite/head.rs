@@ -2,7 +2,7 @@
 
 use super::{Addresses, Edit, RewriteError};
 use crate::cluster::{Broker, Cluster, Listing};
-use crate::metrics::printable;
+use crate::printable::printable;
 use crate::wire::{Api, LENGTH_BYTES, REPLY_HEAD_BYTES, ReadError, Reader, Writer};
 
 const BROKER_ENDPOINTS: i8 = 1;

@@ -15,7 +15,7 @@ pub(crate) use versions::api_versions;
 
 use super::{Cluster, ClusterError, Listing, Node};
 use crate::address::HostPort;
-use crate::metrics::printable;
+use crate::printable::printable;
 use crate::wire::{Malformed, ReadError, Reader, Writer};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -23,7 +23,9 @@ use std::time::{Instant, SystemTime};
 use super::{Feature, FilterSettings};
 use crate::admin::status::Status;
 use crate::admin::{Page, Report};
-use crate::metrics::{ConnectionMetrics, Metrics, lock};
+use crate::lock::lock;
+use crate::metrics::Metrics;
+use crate::registry::ConnectionMetrics;
 use crate::session::Shared;
 use crate::session::filter::{Attached, Filter};
 use crate::wire::Api;
@@ -62,9 +64,9 @@ impl Doctor {
         let allowance = allowance.get_or_insert_with(|| Allowance::for_ledger(&shared.memory));
         for notes in self.inbox.take() {
             self.inbox.dropped.add(notes.allowance.refusals());
-            ledger.absorb(&notes, &shared.metrics.topics, allowance, now);
+            ledger.absorb(&notes, &shared.cluster.topics, allowance, now);
         }
-        let open = shared.metrics.connections.iter().filter_map(|connection| {
+        let open = shared.registry.connections.iter().filter_map(|connection| {
             let oldest = connection.oldest().map(|(slot, _)| Api::in_slot(slot));
             Some((connection.client_id.get()?.clone(), oldest == Some(Api::FETCH)))
         });

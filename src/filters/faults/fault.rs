@@ -7,7 +7,7 @@ use super::spec::Spec;
 use super::trigger::Score;
 use crate::admin::status;
 use crate::admin::usage::Finding;
-use crate::metrics::lock;
+use crate::lock::lock;
 
 #[derive(Debug)]
 pub(super) struct Fault {

@@ -1,6 +1,6 @@
 //! Which traffic a fault is for.
 
-use crate::metrics::TopicNames;
+use crate::cluster::TopicNames;
 use crate::pattern::matches;
 use crate::wire::{Api, Landmark, Message};
 

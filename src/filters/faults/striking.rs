@@ -12,8 +12,9 @@ use super::failing::{Failure, fail};
 use super::fault::Fault;
 use super::plan::{OnReply, Plan};
 use super::spec::Kind;
-use crate::flow::Account;
-use crate::metrics::{CloseReason, ConnectionMetrics, Pause};
+use crate::flow::{Account, Pause};
+use crate::metrics::CloseReason;
+use crate::registry::ConnectionMetrics;
 use crate::session::filter::{
     Attached, Follow, Handling, LONGEST_HELD, LocalReply, Objection, Patch, Reply, Request, Verdict,
 };
@@ -88,7 +89,7 @@ impl Striking {
         request: &Request<'_>,
         body: Option<&Message<'_>>,
     ) -> Option<Blow> {
-        let (selector, names) = (&fault.spec.selector, &self.shared.metrics.topics);
+        let (selector, names) = (&fault.spec.selector, &self.shared.cluster.topics);
         if selector.needs_body() && !selector.fits_body(body?, names) {
             return None;
         }

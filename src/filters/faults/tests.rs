@@ -5,8 +5,10 @@ use kafka_protocol::messages::produce_response::{PartitionProduceResponse, Topic
 use kafka_protocol::messages::*;
 use kafka_protocol::protocol::{self, Decodable, HeaderVersion};
 
+use crate::flow::Pause;
 use crate::harness::{Flags, Link, split};
-use crate::metrics::{CloseReason, Pause, Side};
+use crate::metrics::CloseReason;
+use crate::session::Side;
 use crate::session::tests::frames::{produced, produces, reply, request};
 use crate::wire::Api;
 

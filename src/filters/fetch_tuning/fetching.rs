@@ -7,11 +7,11 @@ use super::lag::Consumer;
 use super::tuner::Tuner;
 use super::{FetchSettings, FetchTuning};
 use crate::flow::Account;
-use crate::metrics::{ConnectionMetrics, Side};
+use crate::registry::ConnectionMetrics;
 use crate::session::filter::{
     Attached, Follow, Handling, Objection, Patch, Reply, Request, Verdict,
 };
-use crate::session::{Edits, Shared};
+use crate::session::{Edits, Shared, Side};
 use crate::wire::fetch::FetchRequest;
 use crate::wire::{self, Api, LENGTH_BYTES, Landmark, REPLY_HEAD_BYTES, Walker};
 
@@ -76,7 +76,7 @@ impl Fetching {
         let frame = request.whole().ok().filter(|_| self.can_plan())?;
         let fetch =
             FetchRequest::read(&request.head, frame).ok().filter(|it| !it.is_from_replica)?;
-        let (counters, names) = (&self.filter.counters, &self.shared.metrics.topics);
+        let (counters, names) = (&self.filter.counters, &self.shared.cluster.topics);
         let plan = self.tuner.plan(&fetch, &self.settings, counters, names, request.now)?;
         if plan.terms != fetch.terms {
             edits.replace(fetch.terms_span(), plan.terms.to_bytes(fetch.version));

@@ -11,7 +11,10 @@ use slab::Slab;
 
 use crate::admin::Page;
 use crate::admin::status::Status;
-use crate::metrics::{ConnectionMetrics, Figure, Metrics, OTHER_CLIENTS, TopicLabel, lock};
+use crate::cluster::TopicLabel;
+use crate::lock::lock;
+use crate::metrics::{Figure, Metrics, OTHER_CLIENTS};
+use crate::registry::ConnectionMetrics;
 
 /// What a scrape may see of a connection that fetches, or that is a group's member.
 #[derive(Debug)]

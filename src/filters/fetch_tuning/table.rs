@@ -10,8 +10,9 @@ use slab::Slab;
 
 use super::lag::{Consumer, PartitionLag};
 use super::roster::{Queue, Roster};
+use crate::cluster::{TopicLabel, TopicNames};
 use crate::flow::Account;
-use crate::metrics::{TopicLabel, TopicNames, lock};
+use crate::lock::lock;
 use crate::wire::Writer;
 use crate::wire::fetch::{self, Asked, Bounds, FetchRequest, LONGEST_ENTRY, TOPIC_IDS_SINCE};
 

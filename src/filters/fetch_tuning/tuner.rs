@@ -10,8 +10,8 @@ use super::reply::Reply;
 use super::table::Table;
 use super::upstream::Upstream;
 use super::{FetchSettings, wait};
+use crate::cluster::TopicNames;
 use crate::flow::Account;
-use crate::metrics::TopicNames;
 use crate::wire::fetch::{self, FetchRequest, SessionMark, Terms};
 
 /// One connection's fetches. It follows one at a time: a request, and then that request's reply.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::rate::{Meter, cost};
 use super::settings::{Metered, Quota};
-use crate::metrics::lock;
+use crate::lock::lock;
 
 /// A client with no connection is remembered while it owes time, so that reconnecting gains it
 /// nothing. Ids are a stranger's choice, so only this many are.

@@ -13,7 +13,10 @@ pub(super) use settings::LimitSettings;
 
 use super::{Feature, FilterSettings};
 use crate::admin::Report;
-use crate::metrics::{CloseReason, ConnectionMetrics, Pause, lock};
+use crate::flow::Pause;
+use crate::lock::lock;
+use crate::metrics::CloseReason;
+use crate::registry::ConnectionMetrics;
 use crate::session::filter::{Attached, Filter, Follow, Objection, Reply, Request, Verdict};
 use crate::session::{Close, Edits, Shared};
 use crate::wire::{Api, ReadError};

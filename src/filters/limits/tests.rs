@@ -1,5 +1,5 @@
+use crate::flow::Pause;
 use crate::harness::{Flags, Link};
-use crate::metrics::Pause;
 use crate::session::tests::frames::{produce, request};
 use crate::wire::Api;
 

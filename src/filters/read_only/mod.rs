@@ -17,7 +17,8 @@ use super::{Feature, FilterSettings};
 use crate::admin::status::Status;
 use crate::admin::{Page, Report};
 use crate::log_limit::LogLimit;
-use crate::metrics::{ByApi, CloseReason, ConnectionMetrics, Metrics};
+use crate::metrics::{ByApi, CloseReason, Metrics};
+use crate::registry::ConnectionMetrics;
 use crate::session::filter::{
     Attached, Filter, Follow, Handling, LocalReply, Objection, Reply, Request, Verdict,
 };
@@ -173,7 +174,7 @@ impl Attached for Guard {
 
     fn end_request(&mut self) -> Option<LocalReply> {
         let refusal = self.refusal.take()?;
-        self.log("a Produce", refusal.first_topic(&self.shared.metrics.topics), refusal.began);
+        self.log("a Produce", refusal.first_topic(&self.shared.cluster.topics), refusal.began);
         refusal.into_reply()
     }
 

@@ -3,8 +3,9 @@
 
 use std::time::Instant;
 
+use crate::cluster::{TopicLabel, TopicNames};
 use crate::flow::{Account, Memory};
-use crate::metrics::{CloseReason, TopicLabel, TopicNames};
+use crate::metrics::CloseReason;
 use crate::session::Close;
 use crate::session::filter::{LocalReply, Objection, Request};
 use crate::wire::{Api, ErrorCode, Landmark, Malformed, Message, Subject, Writer};

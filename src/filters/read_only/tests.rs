@@ -6,7 +6,8 @@ use kafka_protocol::messages::{MetadataRequest, MetadataResponse, TopicName};
 use kafka_protocol::protocol::Encodable;
 
 use crate::harness::{Link, split};
-use crate::metrics::{CloseReason, Side};
+use crate::metrics::CloseReason;
+use crate::session::Side;
 use crate::session::tests::frames::{reply, request};
 use crate::session::tests::memory::{crowd, produce_to, weir};
 use crate::wire::Api;

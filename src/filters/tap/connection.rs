@@ -8,11 +8,12 @@ use super::Tap;
 use super::batches::Batches;
 use super::draft::Draft;
 use crate::admin::exchange::Outcome;
-use crate::metrics::{ConnectionMetrics, Side, TopicLabel};
+use crate::cluster::TopicLabel;
+use crate::registry::ConnectionMetrics;
 use crate::session::filter::{
     Attached, Filter, Follow, LocalReply, Objection, Patch, Reply, Request, Verdict,
 };
-use crate::session::{Edits, Shared};
+use crate::session::{Edits, Shared, Side};
 use crate::wire::{Api, Landmark, Walker};
 
 /// How much of a request is read for its names before it is known to go ahead.
@@ -59,7 +60,7 @@ impl Context {
         match landmark {
             Landmark::Topic(name) => draft.add_topic(&self.tap, TopicLabel::named(name).text()),
             Landmark::TopicId(id) => {
-                draft.add_topic(&self.tap, self.shared.metrics.topics.label(id).text());
+                draft.add_topic(&self.tap, self.shared.cluster.topics.label(id).text());
             }
             Landmark::Group(name) => draft.add_group(&self.tap, TopicLabel::named(name).text()),
             _ => {}

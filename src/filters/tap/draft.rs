@@ -11,7 +11,8 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::Tap;
 use super::watcher::{Watcher, fits};
 use crate::admin::exchange::{Exchange, Outcome, Selection};
-use crate::metrics::{ConnectionMetrics, printable};
+use crate::printable::printable;
+use crate::registry::ConnectionMetrics;
 use crate::session::filter::Request;
 use crate::wire::{Api, BatchHead, ErrorCode};
 

@@ -6,7 +6,7 @@ use std::task::Waker;
 use serde::Serialize;
 
 use crate::admin::exchange::{Gap, Selection};
-use crate::metrics::lock;
+use crate::lock::lock;
 use crate::pattern::matches;
 use crate::wire::Api;
 

@@ -20,7 +20,7 @@ use tracing::trace;
 pub(super) use round::Tally;
 
 use super::load::{Load, Metered};
-use crate::metrics::lock;
+use crate::lock::lock;
 use produce::{HARMLESS_DELAY, ProduceSizer};
 use round::Round;
 

@@ -2,7 +2,8 @@
 
 use super::frames::{produce, produced, produces, request};
 use super::link::{Link, shared};
-use crate::metrics::{Pause, Side};
+use crate::flow::Pause;
+use crate::session::Side;
 use crate::wire::Api;
 
 /// Room for eight requests of 100 bytes.

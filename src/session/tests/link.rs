@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::frames;
+use crate::flow::Pause;
 use crate::harness::Flags;
 pub use crate::harness::Link;
-use crate::metrics::{Pause, Side};
 use crate::session::Shared;
+use crate::session::Side;
 
 pub fn shared(flags: &str, advertised_host: &str) -> Arc<Shared> {
     Flags::new(flags).shared(advertised_host)

@@ -6,7 +6,9 @@ use kafka_protocol::messages::SaslHandshakeResponse;
 
 use super::frames::{framed, produce, produced, produces, reply, request};
 use super::link::Link;
-use crate::metrics::{CloseReason, Pause, Side};
+use crate::flow::Pause;
+use crate::metrics::CloseReason;
+use crate::session::Side;
 use crate::wire::Api;
 
 fn handshake_v0(mechanism: &str) -> Vec<u8> {

@@ -2,8 +2,9 @@
 
 use super::frames::{produce, produces};
 use super::link::Link;
-use crate::flow::Marks;
-use crate::metrics::{CloseReason, Pause, Side};
+use crate::flow::{Marks, Pause};
+use crate::metrics::CloseReason;
+use crate::session::Side;
 
 #[test]
 fn reading_resumes_at_the_low_mark() {

@@ -14,8 +14,8 @@ use kafka_protocol::protocol::Encodable;
 use super::frames::{produces, reply, request};
 use super::link::{Link, shared};
 use crate::flow::Backlog;
-use crate::metrics::Side;
 use crate::session::Shared;
+use crate::session::Side;
 use crate::wire::Api;
 
 const LIMIT: usize = 1024 * 1024;

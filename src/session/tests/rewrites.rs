@@ -9,7 +9,8 @@ use proptest::prelude::*;
 use super::frames::{self, Contents, asking, contents, kinds};
 use super::link::{Link, shared};
 use super::seeded;
-use crate::metrics::{CloseReason, Side};
+use crate::metrics::CloseReason;
+use crate::session::Side;
 use crate::wire::Api;
 
 fn through_weir_at(host: &str, (api, version): (Api, i16), reply: &[u8]) -> Vec<u8> {

@@ -7,7 +7,7 @@ use proptest::sample::select;
 use super::frames::{self, Contents, asking, contents, kinds};
 use super::link::Link;
 use super::seeded;
-use crate::metrics::Side;
+use crate::session::Side;
 use crate::wire::Api;
 
 const TIGHT: &str =

@@ -5,7 +5,6 @@ use kafka_protocol::messages::create_acls_request::AclCreation;
 use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
 use kafka_protocol::messages::describe_configs_response::DescribeConfigsResult;
 use kafka_protocol::messages::leave_group_request::MemberIdentity;
-use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 use kafka_protocol::messages::metadata_response::{MetadataResponseBroker, MetadataResponseTopic};
 use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use kafka_protocol::messages::*;
@@ -15,7 +14,7 @@ use kafka_protocol::records::{
 };
 
 use super::samples::{all_versions, for_each_leaf, sample};
-use super::{reply, request, with_length};
+use super::{reply, request};
 use crate::fuzz::check_message;
 use crate::wire::Landmark::{Broker, Error, Group, LongName, Resource, Topic, Transaction};
 use crate::wire::schema::Role;
@@ -154,8 +153,8 @@ fn only_whole_batches_are_reported() {
     };
     assert_eq!((first.size as usize, first.records), (batch.len(), 3));
     assert_eq!((first.base_offset, first.producer_id), (10, 77));
-    assert_eq!((first.codec(), first.is_transactional(), first.is_control()), (None, true, false));
-    assert_eq!((second.codec(), second.is_transactional()), (Some("zstd"), false));
+    assert_eq!((first.codec(), first.is_control()), (None, false));
+    assert_eq!((second.codec(), second.is_control()), (Some("zstd"), false));
     check_message((Api::PRODUCE, 9), true, &frame, 1);
 }
 
@@ -169,24 +168,5 @@ fn a_field_that_a_version_lacks_is_absent() {
         let value = member.unwrap().get(FieldName::Reason);
         assert_eq!((value.bytes(), value.int(), value.is_null()), (reason, None, false));
         assert_eq!(value.get(FieldName::Topics).entries().count(), 0);
-    }
-}
-
-#[test]
-fn entries_can_be_dropped_from_a_list() {
-    let naming = |names: &[&'static str]| {
-        let entry =
-            |name: &&'static str| MetadataRequestTopic::default().with_name(Some(topic(name)));
-        MetadataRequest::default().with_topics(Some(names.iter().map(entry).collect()))
-    };
-    for version in [1, 12] {
-        // The count is two bytes long before, and one after.
-        let mut frame = request(&naming(&["a", "secret"].repeat(100)), version);
-        let topics = Message::request(&frame).unwrap().get(FieldName::Topics);
-        assert_eq!(topics.retain(|_| true), None);
-        let kept = topics.retain(|entry| entry.get(FieldName::Name).bytes() == Some(b"a"));
-        let span = topics.span();
-        frame.splice(span, kept.unwrap());
-        assert_eq!(with_length(&frame[4..]), request(&naming(&["a"; 100]), version));
     }
 }

@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use bytes::Bytes;
 use kafka_protocol::messages::*;
-use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Message as _, Request};
+use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request};
 
 use super::framed;
 use super::samples::{all_versions, for_each_leaf, sample};

@@ -17,7 +17,7 @@ use super::Name;
 use super::allowance::Allowance;
 use super::notes::{Notes, TopicKey};
 use super::table::Table;
-use crate::metrics::{TopicLabel, TopicNames};
+use crate::cluster::{TopicLabel, TopicNames};
 use crate::wire::{Api, ErrorCode};
 
 /// How many names and kinds of error one entry lists.

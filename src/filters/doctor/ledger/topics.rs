@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::{Errors, Intake, Ledger, Seen};
+use crate::cluster::TopicLabel;
 use crate::filters::doctor::Name;
 use crate::filters::doctor::notes::Volume;
 use crate::filters::doctor::recent::Recent;
 use crate::filters::doctor::table::{Table, Weigh};
-use crate::metrics::TopicLabel;
 
 #[derive(Debug)]
 pub(in crate::filters::doctor) struct Topic {

@@ -14,8 +14,8 @@ use super::ledger::Ledger;
 use super::notes::{Fault, Notes, TopicKey};
 use super::rules;
 use crate::admin::usage::Finding;
+use crate::cluster::TopicNames;
 use crate::flow::Memory;
-use crate::metrics::TopicNames;
 use crate::wire::{Api, ErrorCode};
 
 const APP: &str = "app";

@@ -11,8 +11,8 @@ use crate::admin::status::Status;
 use crate::admin::usage::Records;
 use crate::filters::Filters;
 use crate::harness::{Flags, Link, framed};
-use crate::metrics::Side;
 use crate::session::Shared;
+use crate::session::Side;
 
 const RECORDS_A_BATCH: u8 = 7;
 

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use super::Name;
 use super::notes::{Fault, Notebook, TopicKey};
-use crate::metrics::printable;
+use crate::printable::printable;
 use crate::session::Edits;
 use crate::session::filter::{
     Attached, Follow, Handling, Objection, Patch, Reply, Request, Verdict,

@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 
-use super::{lock, printable};
+use crate::lock::lock;
+use crate::printable::printable;
 
 /// Names of topics that nobody fetches are dropped once this many have gathered.
 const SPARE_NAMES: usize = 4096;

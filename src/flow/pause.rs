@@ -1,9 +1,42 @@
-//! How often and how long sockets were paused for one reason.
+//! The reasons for not reading a socket, and how often and how long each has held.
 
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use super::lock;
+use crate::lock::lock;
+use crate::metrics::labels;
+
+labels! {
+    /// Why weir is not reading a socket.
+    Pause {
+        RequestsInFlight = "requests_in_flight",
+        BytesInFlight = "bytes_in_flight",
+        ProduceBudget = "produce_budget",
+        /// The client is `background`, and its broker has no capacity to spare.
+        Background = "background",
+        Memory = "memory",
+        BrokerNotReading = "broker_not_reading",
+        ClientNotReading = "client_not_reading",
+        RateLimit = "rate_limit",
+        ConnectionLimit = "connection_limit",
+        /// The client starts producers or connections faster than it may.
+        ChurnLimit = "churn_limit",
+        /// An injected fault holds its traffic.
+        Fault = "fault",
+        Login = "login",
+        /// weir is finishing the requests in flight, and will then close the connection.
+        Closing = "closing",
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Pauses([PauseMetrics; Pause::ALL.len()]);
+
+impl Pauses {
+    pub fn of(&self, reason: Pause) -> &PauseMetrics {
+        &self.0[reason as usize]
+    }
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct PauseTotals {

@@ -1,14 +1,13 @@
 //! What others may see of an open connection.
 
 use std::net::SocketAddr;
-use std::ops::Deref;
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, OnceLock};
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
-use super::{ErrorCounts, Figure, Metrics, Pause, Traffic};
+use crate::flow::Pause;
+use crate::metrics::{ErrorCounts, Figure, Traffic};
 
 #[derive(Debug)]
 pub(crate) struct ConnectionMetrics {
@@ -60,6 +59,32 @@ pub(crate) enum Stake {
 }
 
 impl ConnectionMetrics {
+    pub(super) fn new(id: u64, peer: SocketAddr, port: u16, waker: Waker) -> Self {
+        Self {
+            id,
+            peer,
+            port,
+            opened: Instant::now(),
+            waker,
+            broker: OnceLock::new(),
+            seed: OnceLock::new(),
+            client_id: OnceLock::new(),
+            software: OnceLock::new(),
+            requests: Figure::default(),
+            traffic: Traffic::default(),
+            in_flight_requests: Figure::default(),
+            in_flight_bytes: Figure::default(),
+            pauses: Figure::default(),
+            last_pauses: Figure::default(),
+            oldest: Figure::default(),
+            stake: Figure::default(),
+            is_catching_up: AtomicBool::new(false),
+            errors: ErrorCounts::default(),
+            throttled_millis: Figure::default(),
+            throttle_end: Figure::default(),
+        }
+    }
+
     pub fn set_stake(&self, stake: Stake) {
         self.stake.set(stake as u64);
     }
@@ -121,57 +146,4 @@ impl ConnectionMetrics {
 
 fn reasons(bits: u64) -> impl Iterator<Item = Pause> {
     Pause::ALL.into_iter().filter(move |&reason| bits & (1 << reason as u16) != 0)
-}
-
-/// Keeps a connection listed until it is dropped.
-#[derive(Debug)]
-pub(crate) struct Registration {
-    connection: Arc<ConnectionMetrics>,
-    metrics: Arc<Metrics>,
-}
-
-impl Metrics {
-    pub fn register(self: &Arc<Self>, peer: SocketAddr, port: u16, waker: Waker) -> Registration {
-        let connection = Arc::new(ConnectionMetrics {
-            id: self.next_connection.fetch_add(1, Relaxed),
-            peer,
-            port,
-            opened: Instant::now(),
-            waker,
-            broker: OnceLock::new(),
-            seed: OnceLock::new(),
-            client_id: OnceLock::new(),
-            software: OnceLock::new(),
-            requests: Figure::default(),
-            traffic: Traffic::default(),
-            in_flight_requests: Figure::default(),
-            in_flight_bytes: Figure::default(),
-            pauses: Figure::default(),
-            last_pauses: Figure::default(),
-            oldest: Figure::default(),
-            stake: Figure::default(),
-            is_catching_up: AtomicBool::new(false),
-            errors: ErrorCounts::default(),
-            throttled_millis: Figure::default(),
-            throttle_end: Figure::default(),
-        });
-        connection.set_stake(Stake::Retry);
-        self.connections.insert(connection.id, connection.clone());
-        Registration { connection, metrics: self.clone() }
-    }
-}
-
-impl Deref for Registration {
-    type Target = Arc<ConnectionMetrics>;
-
-    fn deref(&self) -> &Self::Target {
-        &self.connection
-    }
-}
-
-impl Drop for Registration {
-    fn drop(&mut self) {
-        self.metrics.departures.note(&self.connection);
-        self.metrics.connections.remove(&self.connection.id);
-    }
 }

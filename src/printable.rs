@@ -1,0 +1,22 @@
+//! Makes a peer's bytes safe to show.
+
+const LONGEST_LABEL: usize = 128;
+
+/// A stranger's text, made short and harmless for logs, labels and terminals.
+pub(crate) fn printable(bytes: &[u8]) -> Box<str> {
+    let text = String::from_utf8_lossy(bytes.get(..LONGEST_LABEL).unwrap_or(bytes));
+    let is_harmless = |c: char| c == ' ' || c.is_ascii_graphic() || c.is_alphanumeric();
+    text.chars().map(|c| if is_harmless(c) { c } else { char::REPLACEMENT_CHARACTER }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_strangers_text_loses_its_controls_and_its_length() {
+        assert_eq!(&*printable("café\n\x1b[2J\u{202e}".as_bytes()), "café��[2J�");
+        assert_eq!(&*printable(b"\xff"), "�");
+        assert_eq!(printable(&[b'a'; 5000]).len(), LONGEST_LABEL);
+    }
+}

@@ -1,0 +1,6 @@
+/// One of a connection's two peers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Side {
+    Client,
+    Broker,
+}
