@@ -99,9 +99,10 @@ impl Stage {
     #[track_caller]
     pub fn expect_close(&self, reason: &str, words: &[&str]) {
         self.weir.wait_for_metric("weir_connections_closed_total", &[("reason", reason)], 1.0);
-        let line = self.weir.log().wait_for_line(&[reason]);
+        let field = format!("reason={reason:?}");
+        let line = self.weir.log().wait_for_line(&[&field]);
         assert!(words.iter().all(|word| line.contains(word)), "{words:?} are not in: {line}");
-        assert_eq!(self.weir.log().lines_with(&[reason]), [line]);
+        assert_eq!(self.weir.log().lines_with(&[&field]), [line]);
     }
 
     /// Checks that nothing is in flight, paused or charged to a budget.

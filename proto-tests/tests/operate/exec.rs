@@ -19,7 +19,9 @@ use crate::terminal::Terminal;
 const IDLE: &str = "for _ in $(seq 1200); do sleep 0.05; done";
 
 pub fn exec(upstream: &str, flags: &str) -> Command {
-    let mut command = Command::new(weir::binary());
+    // The tests may run under nohup or in the background, where some signals are ignored.
+    let mut command = Command::new("env");
+    command.arg("--default-signal").arg(weir::binary());
     command.args(["exec", "--upstream", upstream]).args(flags.split_whitespace()).arg("--");
     command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("W", weir::binary());
     command
