@@ -123,7 +123,7 @@ impl Name {
         let real = |p99| {
             let clients =
                 vec![through("flood", Load::RealFlood), through("polite", Load::RealPolite)];
-            Case { warm_up_stretch: 2, ..plain(clients, &[(PoliteP99, RatioAtMost(p99))]) }
+            Case { warm_up_stretch: 3, ..plain(clients, &[(PoliteP99, RatioAtMost(p99))]) }
         };
         let background = |mut clients: Vec<_>, targets| {
             clients.push(direct("polite", POLITE));
