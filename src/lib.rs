@@ -2,6 +2,7 @@
 
 mod address;
 mod admin;
+mod auth;
 mod cli;
 mod cluster;
 mod config;
@@ -24,6 +25,7 @@ mod server;
 mod session;
 mod setting;
 mod text;
+mod toml_file;
 mod units;
 mod wire;
 

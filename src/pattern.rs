@@ -1,4 +1,14 @@
-//! Settings of the form `PATTERN=VALUE`, which apply to the client ids that match.
+//! Settings of the form `PATTERN=VALUE`, which apply to the clients that match.
+
+/// Begins a pattern of principals. Any other is one of client ids.
+const OF_PRINCIPALS: &str = "principal:";
+
+/// The name by which a rule knows a client.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Basis {
+    ClientId,
+    Principal,
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct ClientRule<T> {
@@ -14,14 +24,30 @@ impl<T: Copy> ClientRule<T> {
         Ok(Self { pattern: pattern.trim().to_owned(), value: value(rest.trim())? })
     }
 
-    /// The most specific rule wins, and the strictest of equals: a TOML table has no order.
-    pub fn best<S: Ord>(rules: &[Self], client_id: &str, strictness: fn(T) -> S) -> Option<T> {
-        let rank = |rule: &&Self| {
+    pub fn may_apply_by(&self, basis: Basis) -> bool {
+        basis == Basis::ClientId || self.pattern.starts_with(OF_PRINCIPALS)
+    }
+
+    /// A rule for the principal wins, then the most specific, and then the strictest: a TOML
+    /// table has no order.
+    pub fn best<S: Ord>(
+        rules: &[Self],
+        client_id: &str,
+        principal: Option<&str>,
+        strictness: fn(T) -> S,
+    ) -> Option<(Basis, T)> {
+        let matching = rules.iter().filter_map(|rule| {
+            match rule.pattern.strip_prefix(OF_PRINCIPALS).zip(principal) {
+                Some((pattern, name)) => matches(pattern, name).then_some((Basis::Principal, rule)),
+                None => matches(&rule.pattern, client_id).then_some((Basis::ClientId, rule)),
+            }
+        });
+        let rank = |&(basis, rule): &(Basis, &Self)| {
             let literal = rule.pattern.bytes().filter(|&byte| byte != b'*').count();
-            (!rule.pattern.contains('*'), literal, strictness(rule.value))
+            let is_exact = !rule.pattern.contains('*');
+            (basis == Basis::Principal, is_exact, literal, strictness(rule.value))
         };
-        let matching = rules.iter().filter(|rule| matches(&rule.pattern, client_id));
-        matching.max_by_key(rank).map(|rule| rule.value)
+        matching.max_by_key(rank).map(|(basis, rule)| (basis, rule.value))
     }
 }
 

@@ -13,7 +13,8 @@ pub(crate) struct Exchange {
     /// When the request began to arrive, in RFC 3339 and UTC.
     pub time: String,
     pub client_id: String,
-    /// As in `/status`.
+    /// These two are as in `/status`.
+    pub principal: String,
     pub connection: u64,
     /// `None` for a seed that is not known as a broker.
     pub broker: Option<i32>,

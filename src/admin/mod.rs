@@ -168,6 +168,7 @@ impl Admin {
         let (remote_status, shared) = (self.remote_status, &self.shared);
         match report.answer(Call { request, is_local, remote_status, shared }) {
             Answer::Whole { status, content_type, body } => respond(status, content_type, body),
+            Answer::Slow(write) => page(TEXT, write, visit).await,
             Answer::Stream { content_type, feed } if visit.visitors.stream(visit.visitor) => {
                 respond(StatusCode::OK, content_type, String::new())
                     .map(|_| Either::Right(FeedBody(feed)))
@@ -179,33 +180,41 @@ impl Admin {
         }
     }
 
-    /// A page grows with the connections, so it is written away from the threads that relay.
     async fn page(
         self: &Arc<Self>,
         content_type: &'static str,
         write: fn(&Self) -> String,
         visit: Visit<'_>,
     ) -> Reply {
-        let Some(permit) = visit.visitors.queue(visit.visitor).await else {
-            let why = "too many scrapes are waiting: try again\n";
-            return respond(StatusCode::SERVICE_UNAVAILABLE, TEXT, why.into());
-        };
         let admin = self.clone();
-        let written = spawn_blocking(move || {
-            let _permit = permit;
-            write(&admin)
-        });
-        let written = written.await;
-        visit.visitor.begin_reading();
-        match written {
-            Ok(page) => respond(StatusCode::OK, content_type, page),
-            Err(error) => respond(StatusCode::INTERNAL_SERVER_ERROR, TEXT, format!("{error}\n")),
-        }
+        page(content_type, move || write(&admin), visit).await
     }
 
     fn status_json(&self) -> String {
         // Strings, numbers and lists of them always serialise.
         serde_json::to_string(&self.status()).unwrap_or_default() + "\n"
+    }
+}
+
+/// A page grows with the connections, so it is written away from the threads that relay.
+async fn page(
+    content_type: &'static str,
+    write: impl FnOnce() -> String + Send + 'static,
+    visit: Visit<'_>,
+) -> Reply {
+    let Some(permit) = visit.visitors.queue(visit.visitor).await else {
+        let why = "too many scrapes are waiting: try again\n";
+        return respond(StatusCode::SERVICE_UNAVAILABLE, TEXT, why.into());
+    };
+    let written = spawn_blocking(move || {
+        let _permit = permit;
+        write()
+    });
+    let written = written.await;
+    visit.visitor.begin_reading();
+    match written {
+        Ok(page) => respond(StatusCode::OK, content_type, page),
+        Err(error) => respond(StatusCode::INTERNAL_SERVER_ERROR, TEXT, format!("{error}\n")),
     }
 }
 

@@ -28,6 +28,8 @@ pub(crate) enum Answer {
         content_type: &'static str,
         body: String,
     },
+    /// Plain text that takes long to write, which is done away from the threads that relay.
+    Slow(Box<dyn FnOnce() -> String + Send>),
     /// It has no deadline, and only a few may be open at once.
     Stream {
         content_type: &'static str,

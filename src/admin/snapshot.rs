@@ -11,6 +11,7 @@ use super::status::{self, Awaited, ErrorCount, HeldBack, Share, Status, Watermar
 use crate::cluster::{Broker, Cluster};
 use crate::flow::Pause;
 use crate::metrics::ErrorKey;
+use crate::registry::ANONYMOUS;
 use crate::registry::ConnectionMetrics;
 use crate::session::Rules;
 use crate::wire::{Api, ErrorCode};
@@ -136,9 +137,13 @@ fn describe_connection(
         port: connection.port,
         broker: connection.broker.get().copied(),
         seed: connection.seed.get().map(ToString::to_string),
+        principal: connection.printable_principal().unwrap_or_else(|| ANONYMOUS.into()),
         client_id: connection.client_id.get().map(ToString::to_string),
         software: connection.software.get().map(ToString::to_string),
-        priority: connection.client_id.get().map(|id| rules.priorities.of(id).label().to_owned()),
+        priority: connection
+            .client_id
+            .get()
+            .map(|id| rules.priorities.of(id, connection.principal()).label().to_owned()),
         age_seconds: seconds_since(connection.opened),
         requests: connection.requests.get(),
         bytes_to_broker: connection.traffic.to_broker.get(),

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::usage::{Client, Finding, Group, Topic};
+use crate::registry::ANONYMOUS;
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
@@ -88,6 +89,8 @@ pub(crate) struct Connection {
     pub broker: Option<i32>,
     /// The address that it goes to, if that is a seed which is not known as a broker.
     pub seed: Option<String>,
+    /// Who it has proved to be, or `anonymous`.
+    pub principal: String,
     pub client_id: Option<String>,
     pub software: Option<String>,
     /// `high`, `normal` or `background`.
@@ -169,4 +172,9 @@ pub(crate) struct Fault {
 impl Fault {
     /// Of the finding that reminds of a live fault.
     pub const RULE: &str = "fault-injected";
+}
+
+/// A principal, unless it is anonymous or comes from a release that had none.
+pub(crate) fn proved(principal: &str) -> Option<&str> {
+    Some(principal).filter(|name| !name.is_empty() && *name != ANONYMOUS)
 }

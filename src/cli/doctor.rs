@@ -24,6 +24,11 @@ pub(super) struct DoctorFlags {
     /// Print the findings as one JSON object
     #[arg(long)]
     json: bool,
+
+    /// Print the --access-rules file that the traffic so far would need. weir must run with
+    /// --access-mode report, or with rules
+    #[arg(long, conflicts_with = "json")]
+    rules: bool,
 }
 
 #[derive(Serialize)]
@@ -34,6 +39,9 @@ struct Findings<'a> {
 pub(super) fn run(flags: DoctorFlags) -> Result<(), Failure> {
     let admin = flags.admin.map_or_else(locate::own_weir, Ok).map_err(Failure::Settings)?;
     let ask = async {
+        if flags.rules {
+            return print(&source::rules(&admin).await?);
+        }
         let status = source::status(&admin).await?;
         if flags.json {
             let json = serde_json::to_string_pretty(&Findings { findings: &status.findings })?;

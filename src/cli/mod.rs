@@ -12,6 +12,7 @@ mod source;
 mod tap;
 mod text;
 mod top;
+mod users;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -26,12 +27,14 @@ use exec::ExecFlags;
 use fault::FaultFlags;
 use tap::TapFlags;
 use top::TopFlags;
+use users::UsersFlags;
 
 const ABOUT: &str = "\
 weir is a proxy that runs beside your Kafka clients, with no change to their code. It:
   - takes TLS, passwords and tokens out of your applications
   - keeps one busy client or one slow broker from holding up the rest
   - shows whether the application or a broker is the slow one
+  - gives each client its own login, and only its own topics
   - lets you limit a client's rate, or look at production read-only";
 
 const EXAMPLES: &str = "\
@@ -97,6 +100,10 @@ pub fn main() -> ExitCode {
         Some(("tap", flags)) => {
             tap::run(&TapFlags::from_arg_matches(flags).unwrap_or_else(|e| e.exit()))
         }
+        Some(("users", flags)) => {
+            let flags = UsersFlags::from_arg_matches(flags).unwrap_or_else(|e| e.exit());
+            users::run(flags).map_err(Failure::Other)
+        }
         Some(("completions", flags)) => completions(flags).map_err(Failure::Other),
         _ => unreachable!("clap requires a known subcommand"),
     };
@@ -143,6 +150,9 @@ fn command() -> Command {
             TapFlags::augment_args(Command::new("tap"))
                 .about("Print a line for each request that passes through a running weir")
                 .after_help(tap::EXAMPLES),
+            UsersFlags::augment_args(Command::new("users"))
+                .about("Add and remove the users who may log in at weir")
+                .after_help(users::EXAMPLES),
             Command::new("completions")
                 .about("Print a completion script for a shell")
                 .arg(shell.value_parser(value_parser!(Shell)))

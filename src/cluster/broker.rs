@@ -10,7 +10,7 @@ use crate::address::HostPort;
 use crate::flow::{Budget, Load, Memory};
 use crate::lock::lock;
 use crate::metrics::{BrokerMetrics, Figure};
-use crate::wire::Api;
+use crate::wire::{Api, ApiVersions};
 
 /// Longer than clients back off between two tries.
 const JUST_NOW: Duration = Duration::from_secs(3);
@@ -38,11 +38,20 @@ struct State {
     failure: Option<(Instant, String)>,
     /// Some try to reach it at this address has succeeded.
     was_reached: bool,
+    /// Each API with its first and last version, as weir itself was last told.
+    versions: Option<Vec<(Api, i16, i16)>>,
 }
 
 impl State {
     fn at(address: HostPort) -> Self {
-        Self { address, listed: true, cluster_id: None, failure: None, was_reached: false }
+        Self {
+            address,
+            listed: true,
+            cluster_id: None,
+            failure: None,
+            was_reached: false,
+            versions: None,
+        }
     }
 }
 
@@ -115,6 +124,15 @@ impl Broker {
     /// Returns the id that it showed before.
     pub(super) fn show_cluster_id(&self, id: Option<Box<str>>) -> Option<Box<str>> {
         std::mem::replace(&mut lock(&self.state).cluster_id, id)
+    }
+
+    pub fn versions(&self) -> Option<Vec<(Api, i16, i16)>> {
+        lock(&self.state).versions.clone()
+    }
+
+    pub fn note_versions(&self, versions: &ApiVersions<'_>) {
+        let known = versions.ranges().filter(|range| range.api.is_known()).take(Api::SLOTS);
+        lock(&self.state).versions = Some(known.map(|it| (it.api, it.min, it.max)).collect());
     }
 
     pub fn failure(&self) -> Option<String> {

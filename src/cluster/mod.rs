@@ -2,6 +2,7 @@
 
 mod advertise;
 mod broker;
+mod catalog;
 mod identity;
 mod ports;
 pub(crate) mod rewrite;
@@ -21,6 +22,7 @@ use tracing::{info, warn};
 
 pub(crate) use advertise::{Advertise, Entrance, HostPattern};
 pub(crate) use broker::Broker;
+pub(crate) use catalog::{Catalog, Lookup};
 pub(crate) use ports::{PortMap, PortRange};
 pub(crate) use settings::ClusterSettings;
 pub(crate) use topics::{TopicLabel, TopicNames};
@@ -65,6 +67,7 @@ pub(crate) enum Listing {
 #[derive(Debug)]
 pub(crate) struct Cluster {
     pub topics: TopicNames,
+    pub catalog: Catalog,
     seeds: Vec<Arc<Broker>>,
     /// Exactly the brokers that have a port or a name. It changes only while `ports` is locked.
     brokers: DashMap<i32, Arc<Broker>>,
@@ -99,6 +102,7 @@ impl Cluster {
         let load = || Load::new(produce_budget, pressure.clone());
         Self {
             topics: TopicNames::default(),
+            catalog: Catalog::default(),
             seeds: seeds.into_iter().map(|seed| Broker::new(None, seed, load())).collect(),
             brokers: DashMap::new(),
             ports: Mutex::new(ports),

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 
 use super::Settings;
+use crate::auth::AuthSettings;
 use crate::net::tls::ListenTlsSettings;
 
 #[derive(Clone, Debug, clap::Args)]
@@ -21,6 +22,9 @@ pub(crate) struct SecuritySettings {
 
     #[command(flatten)]
     pub listen: ListenTlsSettings,
+
+    #[command(flatten)]
+    pub logins: AuthSettings,
 }
 
 pub(super) fn check(settings: &Settings) -> Result<()> {
@@ -36,11 +40,13 @@ fn guard_identity(Settings { server, dial, security, .. }: &Settings) -> Result<
         || dial.tls.upstream_cert.is_some()
         || dial.tunnel.upstream_proxy_password_file.is_some();
     let is_open = !server.listen.ip().to_canonical().is_loopback()
-        && security.listen.listen_client_ca.is_none();
+        && security.listen.listen_client_ca.is_none()
+        && !security.logins.takes_logins();
     if has_identity && is_open && !security.allow_unauthenticated_clients {
         bail!(
             "anyone who can reach {} could use weir's credentials: listen on 127.0.0.1, ask for \
-             client certificates with --listen-client-ca, or add --allow-unauthenticated-clients",
+             client certificates with --listen-client-ca or for logins with --listen-users, or add \
+             --allow-unauthenticated-clients",
             server.listen
         );
     }
@@ -77,6 +83,7 @@ mod tests {
             ("192.0.2.1:9", false),
             ("192.0.2.1:9 --listen-cert c", false),
             ("192.0.2.1:9 --listen-cert c --listen-client-ca c", true),
+            ("192.0.2.1:9 --listen-users u", true),
             ("192.0.2.1:9 --allow-unauthenticated-clients", true),
             ("192.0.2.1:9 --allow-unauthenticated-clients=false", false),
         ] {

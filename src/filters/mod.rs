@@ -1,5 +1,7 @@
 //! weir's features, one to a folder. This is the only file outside a folder that names it.
 
+mod access;
+mod auto_creation;
 mod doctor;
 mod faults;
 mod fetch_tuning;
@@ -11,7 +13,11 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use anyhow::Result;
+
 use crate::admin::Report;
+use crate::net::secrets::Watcher;
+use crate::pattern::Basis;
 use crate::session::Chain;
 use crate::session::filter::Filter;
 
@@ -19,6 +25,8 @@ const TICK: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, clap::Args)]
 pub(crate) struct FilterSettings {
+    #[command(flatten)]
+    access: access::AccessSettings,
     #[command(flatten)]
     limits: limits::LimitSettings,
     #[command(flatten)]
@@ -30,7 +38,7 @@ pub(crate) struct FilterSettings {
 }
 
 /// A filter, with its settings and what it reports on the admin port.
-trait Feature: Filter + Report {
+pub(crate) trait Feature: Filter + Report {
     /// Called at the start, and at each reload.
     fn configure(&self, settings: &FilterSettings);
 
@@ -43,17 +51,25 @@ trait Feature: Filter + Report {
 pub(crate) struct Filters(Vec<Arc<dyn Feature>>);
 
 impl Filters {
-    /// A request meets them in this order.
-    pub fn new(settings: &FilterSettings) -> Self {
-        Self(vec![
-            // These two are first, so that they see what the others refuse or edit.
-            Arc::new(tap::Tap::default()),
-            Arc::new(doctor::Doctor::default()),
-            Arc::new(limits::Limits::new(&settings.limits)),
+    /// A request meets them in this order. `logins` renews and ends the logins at weir, if any.
+    pub fn new(
+        settings: &FilterSettings,
+        logins: Option<Arc<dyn Feature>>,
+        watcher: &mut Watcher,
+    ) -> Result<Self> {
+        // These two are first, so that they see what the others refuse or edit.
+        let observers: [Arc<dyn Feature>; _] =
+            [Arc::new(tap::Tap::default()), Arc::new(doctor::Doctor::default())];
+        let others: [Arc<dyn Feature>; _] = [
+            Arc::new(limits::Limits::new(Basis::Principal, &settings.limits)),
+            Arc::new(limits::Limits::new(Basis::ClientId, &settings.limits)),
+            // It decides by places in the frame, so no filter before it may move a byte.
+            Arc::new(access::Access::new(&settings.access, watcher)?),
             Arc::new(read_only::ReadOnly::default()),
             Arc::new(faults::Faults::new(&settings.faults)),
             Arc::new(fetch_tuning::FetchTuning::new(&settings.fetch_tuning)),
-        ])
+        ];
+        Ok(Self(observers.into_iter().chain(logins).chain(others).collect()))
     }
 
     /// Gives each its settings, and returns what they then want of connections.

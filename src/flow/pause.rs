@@ -24,6 +24,8 @@ labels! {
         /// An injected fault holds its traffic.
         Fault = "fault",
         Login = "login",
+        /// weir is asking the cluster which topic has an id.
+        TopicLookup = "topic_lookup",
         /// weir is finishing the requests in flight, and will then close the connection.
         Closing = "closing",
     }

@@ -7,8 +7,8 @@ use crate::setting::Reloads;
 
 #[derive(Clone, Debug, clap::Args)]
 pub(crate) struct PrioritySettings {
-    /// Make matching client ids high, normal or background, as in 'backfill-*=background'.
-    /// Background clients take only a broker's spare capacity (repeatable)
+    /// Make matching client ids high, normal or background, as in 'backfill-*=background'
+    /// or 'principal:etl=background'. Background clients take only a broker's spare capacity (repeatable)
     #[arg(long, value_name = "PATTERN=CLASS", value_delimiter = ',', value_parser = rule, add = Reloads)]
     priority: Vec<ClientRule<Priority>>,
 }
@@ -22,8 +22,9 @@ pub(crate) enum Priority {
 }
 
 impl PrioritySettings {
-    pub fn of(&self, client_id: &str) -> Priority {
-        ClientRule::best(&self.priority, client_id, |class| class).unwrap_or_default()
+    pub fn of(&self, client_id: &str, principal: Option<&str>) -> Priority {
+        let best = ClientRule::best(&self.priority, client_id, principal, |class| class);
+        best.map_or(Priority::Normal, |(_, class)| class)
     }
 }
 
@@ -64,7 +65,7 @@ mod tests {
         let rules = ["batch-*=background", "batch-billing = High", "*-east-=high"];
         let settings = PrioritySettings { priority: rules.map(|it| rule(it).unwrap()).into() };
         let classes =
-            ["web", "batch-1", "batch-billing", "batch-x-east-"].map(|id| settings.of(id));
+            ["web", "batch-1", "batch-billing", "batch-x-east-"].map(|id| settings.of(id, None));
         assert_eq!(classes.map(Priority::label), ["normal", "background", "high", "background"]);
         assert!(rule("batch=low").unwrap_err().contains("high, normal or background"));
     }

@@ -1,12 +1,15 @@
-//! What a broker or a token endpoint says while weir logs in.
+//! What a broker or a token endpoint says while weir logs in, and a client while it does.
 
 use std::sync::LazyLock;
 use std::time::SystemTime;
 
+use crate::auth::read_key_set;
+use crate::auth::users::{Users, check_name};
 use crate::net::login::read_token;
-use crate::sasl::oauthbearer;
 use crate::sasl::replies::{AuthenticateReply, HandshakeReply, authenticate_version};
 use crate::sasl::scram::{Challenge, Hash, Keys, Opening};
+use crate::sasl::verifier::{Greeting, Verifier};
+use crate::sasl::{self, oauthbearer};
 
 /// An exchange that awaits the server's proof. Its keys take too long to derive for each input.
 static EXCHANGE: LazyLock<(Challenge, Keys)> = LazyLock::new(|| {
@@ -32,12 +35,31 @@ pub fn login(input: &[u8]) {
         assert!(proof.starts_with("c=biws,r=nonce") && proof.split(',').count() == 3);
     }
 
-    oauthbearer::expiry(&String::from_utf8_lossy(input));
+    let text = String::from_utf8_lossy(input);
+    check_as_a_clients(&text);
+    assert!(read_key_set(input).is_none_or(|keys| keys.len() < input.len()));
+    oauthbearer::expiry(&text);
     if let Ok(reply) = serde_json::from_slice(input)
         && let Ok(token) = read_token(&reply, SystemTime::now())
     {
         let message = oauthbearer::first_message(token.text.expose(), &[]);
         assert_eq!(message.matches('\x01').count(), 3);
+    }
+}
+
+fn check_as_a_clients(text: &str) {
+    let nobody = || Verifier::of_nobody(Hash::Sha256);
+    let greeting = Greeting::read(text).or_else(|| Greeting::read("n,,n=user,r=nonce"));
+    let challenged = greeting.expect("the second is valid").challenge(nobody(), "+");
+    assert_eq!(challenged.verify(text), None, "a guess passed for a proof");
+    if let Some((user, password)) = sasl::read_plain(text) {
+        assert!(text.ends_with(&sasl::plain(user, password)));
+    }
+    if let Some((token, _)) = oauthbearer::read_first_message(text) {
+        assert!(!token.contains('\x01'));
+    }
+    if let Ok(users) = Users::parse(text.as_bytes()) {
+        assert!(users.names().all(|name| check_name(name).is_ok()));
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! This is compiled only for `cargo fuzz` and the tests, so it is no part of weir's interface.
 
+mod access;
 mod choices;
 mod connection;
 mod fetches;
@@ -10,6 +11,9 @@ mod frames;
 mod login;
 mod messages;
 
+pub use access::access;
+#[cfg(test)]
+pub(crate) use access::check_access;
 pub use connection::connection;
 pub use fetches::fetches;
 pub use files::{keys, properties, settings};
@@ -36,7 +40,7 @@ mod tests {
 
     #[test]
     fn the_wire_targets_hold_for_seeded_noise() {
-        for target in [requests, reply, messages, fetches, connection] {
+        for target in [access, requests, reply, messages, fetches, connection] {
             (0..500).for_each(|seed| target(&noise(seed)));
         }
     }

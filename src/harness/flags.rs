@@ -7,6 +7,7 @@ use clap::Parser;
 use crate::cluster::Cluster;
 use crate::filters::{FilterSettings, Filters};
 use crate::flow::{FlowSettings, Memory};
+use crate::net::secrets::Watcher;
 use crate::session::{Rules, Shared};
 
 /// The settings that reach a session.
@@ -35,8 +36,10 @@ impl Flags {
 
     pub fn start(&self, advertised_host: &str) -> (Arc<Shared>, Filters) {
         let cluster = Cluster::for_tests(advertised_host, self.flow.produce_budget().ceiling);
-        let (memory, filters) = (Memory::new(self.flow.buffer_memory), Filters::new(&self.filters));
-        (Shared::new(cluster, memory, self.rules(&filters)), filters)
+        let mut watcher = Watcher::default();
+        let filters = Filters::new(&self.filters, None, &mut watcher).expect("the files are valid");
+        watcher.start().expect("a thread can start");
+        (Shared::new(cluster, Memory::new(self.flow.buffer_memory), self.rules(&filters)), filters)
     }
 
     pub fn shared(&self, advertised_host: &str) -> Arc<Shared> {

@@ -38,6 +38,7 @@ labels! {
         NoBrokerPort = "no_broker_port",
         Rerouted = "rerouted",
         ClientHandshake = "client_handshake",
+        ClientLogin = "client_login",
         LoginFailed = "login_failed",
         Refused = "refused",
         Fault = "fault",

@@ -57,7 +57,11 @@ impl Default for ByApi {
 
 impl ByApi {
     pub fn add(&self, api: Api) {
-        self.0[api.slot()].add(1);
+        self.add_many(api, 1);
+    }
+
+    pub fn add_many(&self, api: Api, count: u64) {
+        self.0[api.slot()].add(count);
     }
 
     /// The name and count of each API that has been counted.

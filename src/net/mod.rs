@@ -12,6 +12,7 @@ mod stream;
 pub(crate) mod tcp;
 pub(crate) mod tls;
 pub(crate) mod tunnel;
+pub(crate) mod web;
 
 pub(crate) use accept::{Acceptor, has_hung_up, poll_peek};
 pub(crate) use call::{CallError, call, call_past_strays};

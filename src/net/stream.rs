@@ -30,6 +30,12 @@ impl Stream {
         tls.get_ref().1.server_name()
     }
 
+    /// The certificate that the peer proved to be its own, in DER.
+    pub fn certificate(&self) -> Option<&[u8]> {
+        let Self::Tls(tls) = self else { return None };
+        Some(tls.get_ref().1.peer_certificates()?.first()?)
+    }
+
     /// For weir's own few bytes. The relay has a faster way.
     pub fn io(&mut self) -> &mut dyn Io {
         match self {

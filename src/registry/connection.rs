@@ -6,8 +6,11 @@ use std::sync::atomic::AtomicBool;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
+use super::Principal;
 use crate::flow::Pause;
 use crate::metrics::{ErrorCounts, Figure, Traffic};
+use crate::printable::printable;
+use crate::wire::{Api, RequestHead};
 
 #[derive(Debug)]
 pub(crate) struct ConnectionMetrics {
@@ -22,6 +25,8 @@ pub(crate) struct ConnectionMetrics {
     pub broker: OnceLock<i32>,
     /// The address of that seed.
     pub seed: OnceLock<Box<str>>,
+    /// Set before its first request, if at all.
+    pub principal: OnceLock<Box<Principal>>,
     pub client_id: OnceLock<Box<str>>,
     pub software: OnceLock<Box<str>>,
     pub requests: Figure,
@@ -68,6 +73,7 @@ impl ConnectionMetrics {
             waker,
             broker: OnceLock::new(),
             seed: OnceLock::new(),
+            principal: OnceLock::new(),
             client_id: OnceLock::new(),
             software: OnceLock::new(),
             requests: Figure::default(),
@@ -82,6 +88,25 @@ impl ConnectionMetrics {
             errors: ErrorCounts::default(),
             throttled_millis: Figure::default(),
             throttle_end: Figure::default(),
+        }
+    }
+
+    /// `None` for an anonymous client.
+    pub fn principal(&self) -> Option<&str> {
+        self.principal.get().map(|principal| &*principal.name)
+    }
+
+    pub fn printable_principal(&self) -> Option<String> {
+        self.principal().map(|name| printable(name.as_bytes()).into())
+    }
+
+    /// Takes the client's library and its version from a request that names them.
+    pub fn note_software(&self, head: &RequestHead<'_>) {
+        if head.api == Api::API_VERSIONS && (3..=5).contains(&head.version) {
+            let mut body = head.body.clone();
+            if let (Ok(name @ [_, ..]), Ok(version)) = (body.string(), body.string()) {
+                self.software.get_or_init(|| printable(&[name, version].join(&b' ')));
+            }
         }
     }
 

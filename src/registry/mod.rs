@@ -2,6 +2,7 @@
 
 mod connection;
 mod departures;
+mod principal;
 
 use std::net::SocketAddr;
 use std::ops::Deref;
@@ -14,6 +15,7 @@ use dashmap::DashMap;
 
 pub(crate) use connection::{ConnectionMetrics, Stake};
 use departures::Departures;
+pub(crate) use principal::{ANONYMOUS, Principal, Proof};
 
 #[derive(Debug, Default)]
 pub(crate) struct Registry {

@@ -1,12 +1,15 @@
-//! The client's half of the SASL mechanisms that Kafka uses: messages in, messages out, no I/O.
+//! The SASL mechanisms that Kafka uses: messages in, messages out, no I/O.
 
 pub(crate) mod msk;
 pub(crate) mod oauthbearer;
 pub(crate) mod replies;
 pub(crate) mod scram;
+pub(crate) mod verifier;
 
 use std::fmt;
 use std::str::FromStr;
+
+use ring::rand::{self, SystemRandom};
 
 /// Why an exchange cannot go on. No variant holds a credential.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -26,6 +29,17 @@ pub(crate) enum SaslError {
 /// The one message of PLAIN (RFC 4616), with no separate authorisation identity.
 pub(crate) fn plain(username: &str, password: &str) -> String {
     format!("\0{username}\0{password}")
+}
+
+/// The user and the password in that message. `None` if it asks to act as another user.
+pub(crate) fn read_plain(message: &str) -> Option<(&str, &str)> {
+    let [acts_as, user, password] = message.split('\0').collect::<Vec<_>>().try_into().ok()?;
+    (acts_as.is_empty() || acts_as == user).then_some((user, password))
+}
+
+/// For salts and nonces. `None` if the system has no randomness to give.
+pub(crate) fn random() -> Option<[u8; 24]> {
+    Some(rand::generate(&SystemRandom::new()).ok()?.expose())
 }
 
 /// A `KEY=VALUE` pair sent with the first message of OAUTHBEARER (KIP-342) or SCRAM (KIP-48).

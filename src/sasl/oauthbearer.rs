@@ -17,6 +17,16 @@ pub(crate) fn first_message(token: &str, extensions: &[Extension]) -> String {
     format!("n,,\x01auth=Bearer {token}\x01{extensions}\x01")
 }
 
+/// The token in a client's first message, and the user that it asks to act as, if any.
+pub(crate) fn read_first_message(message: &str) -> Option<(&str, Option<&str>)> {
+    let mut fields = message.split('\x01');
+    let acts_as = fields.next()?.strip_prefix("n,")?.trim_end_matches(',').strip_prefix("a=");
+    let (scheme, token) = fields.find_map(|field| field.strip_prefix("auth="))?.split_once(' ')?;
+    scheme
+        .eq_ignore_ascii_case("bearer")
+        .then_some((token.trim(), acts_as.filter(|it| !it.is_empty())))
+}
+
 /// Whether `token` fits in a message without ending its field.
 pub(crate) fn is_token(token: &str) -> bool {
     !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic())

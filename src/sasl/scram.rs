@@ -22,6 +22,38 @@ pub(crate) enum Hash {
     Sha512,
 }
 
+impl Hash {
+    pub fn mechanism(self) -> &'static str {
+        match self {
+            Self::Sha256 => "SCRAM-SHA-256",
+            Self::Sha512 => "SCRAM-SHA-512",
+        }
+    }
+
+    pub(super) fn mac(self) -> hmac::Algorithm {
+        match self {
+            Self::Sha256 => hmac::HMAC_SHA256,
+            Self::Sha512 => hmac::HMAC_SHA512,
+        }
+    }
+
+    pub(super) fn digest(self, bytes: &[u8]) -> digest::Digest {
+        digest::digest(self.mac().digest_algorithm(), bytes)
+    }
+
+    /// The client's key and the server's. It takes milliseconds by design.
+    pub(super) fn stretch(self, password: &str, salt: &Salt) -> (hmac::Tag, hmac::Tag) {
+        let stretch = match self {
+            Self::Sha256 => pbkdf2::PBKDF2_HMAC_SHA256,
+            Self::Sha512 => pbkdf2::PBKDF2_HMAC_SHA512,
+        };
+        let mut salted = vec![0; self.mac().digest_algorithm().output_len()];
+        pbkdf2::derive(stretch, salt.iterations, &salt.bytes, password.as_bytes(), &mut salted);
+        let salted = hmac::Key::new(self.mac(), &salted);
+        (hmac::sign(&salted, b"Client Key"), hmac::sign(&salted, b"Server Key"))
+    }
+}
+
 /// An exchange whose first message is ready to send.
 pub(crate) struct Opening {
     nonce: String,
@@ -38,8 +70,8 @@ pub(crate) struct Challenge {
 /// What the server stored a password with. It stays the same from one login to the next.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Salt {
-    bytes: Vec<u8>,
-    iterations: NonZeroU32,
+    pub(super) bytes: Vec<u8>,
+    pub(super) iterations: NonZeroU32,
 }
 
 /// A password made ready for one [`Salt`].
@@ -111,22 +143,10 @@ impl Challenge {
 impl Keys {
     /// Takes milliseconds by design, so keep it off the runtime's threads.
     pub fn derive(hash: Hash, password: &str, salt: &Salt) -> Self {
-        let (stretch, mac) = match hash {
-            Hash::Sha256 => (pbkdf2::PBKDF2_HMAC_SHA256, hmac::HMAC_SHA256),
-            Hash::Sha512 => (pbkdf2::PBKDF2_HMAC_SHA512, hmac::HMAC_SHA512),
-        };
-        let mut salted = vec![0; mac.digest_algorithm().output_len()];
-        pbkdf2::derive(stretch, salt.iterations, &salt.bytes, password.as_bytes(), &mut salted);
-        let salted = hmac::Key::new(mac, &salted);
-        let client = hmac::sign(&salted, b"Client Key");
-        Self {
-            client,
-            stored: hmac::Key::new(
-                mac,
-                digest::digest(mac.digest_algorithm(), client.as_ref()).as_ref(),
-            ),
-            server: hmac::Key::new(mac, hmac::sign(&salted, b"Server Key").as_ref()),
-        }
+        let (client, server) = hash.stretch(password, salt);
+        let key = |bytes: &[u8]| hmac::Key::new(hash.mac(), bytes);
+        let stored = key(hash.digest(client.as_ref()).as_ref());
+        Self { client, stored, server: key(server.as_ref()) }
     }
 }
 

@@ -31,10 +31,11 @@ impl Server {
         let waker = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
         let seen = self.shared.registry.register(peer, port, waker);
         let seat = self.slots.seat(slot, Arc::clone(&seen));
+        let visible = Arc::clone(&seen);
         let opened = seat.unless_dismissed(Box::pin(self.open(socket, seen, &seat))).await;
         let mut open = match opened.flatten() {
             Ok(open) => open,
-            Err(close) => return self.report_close(&close, peer, None),
+            Err(close) => return self.report_close(&close, peer, Some(&visible)),
         };
         let (relay, session) = &mut *open;
         let (id, broker) = (session.seen().id, session.broker().id);
@@ -76,6 +77,7 @@ impl Server {
 
         let cluster = &self.shared.cluster;
         let entrance = cluster.entrance(seen.port, client.server_name());
+        self.identify(&mut client, &seen, entrance).await?;
         occupant.enter(Phase::Dialling, cluster.broker_at(entrance));
         let route = tokio::select! {
             route = self.route(entrance) => route?,

@@ -94,7 +94,7 @@ impl Server {
         }
     }
 
-    async fn first_to_answer(&self, brokers: Vec<Arc<Broker>>) -> Result<Probe, Close> {
+    pub(super) async fn first_to_answer(&self, brokers: Vec<Arc<Broker>>) -> Result<Probe, Close> {
         let probes: Vec<_> = brokers.into_iter().map(|broker| self.probe(broker)).collect();
         first_success(probes).await.map_err(summarise)
     }

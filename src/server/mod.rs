@@ -7,7 +7,9 @@ mod descriptors;
 mod discovery;
 mod drain;
 mod embedded;
+mod identity;
 mod listen;
+mod lookups;
 mod opening;
 mod pacing;
 mod probe;
@@ -35,6 +37,7 @@ pub(crate) use listen::Reserved;
 pub(crate) use reload::Reloader;
 
 use crate::admin::{Admin, Readiness};
+use crate::auth::Authority;
 use crate::cluster::Cluster;
 use crate::config::{DrainSettings, Settings};
 use crate::filters::Filters;
@@ -53,6 +56,7 @@ pub(crate) struct Server {
     shared: Arc<Shared>,
     filters: Filters,
     acceptor: Acceptor,
+    authority: Option<Arc<Authority>>,
     dialer: Dialer,
     readiness: Arc<Readiness>,
     reporter: Reporter,
@@ -74,7 +78,11 @@ impl Server {
     /// Every error here is a mistake in the settings.
     pub fn new(settings: &Settings) -> Result<Self> {
         let Settings { server, cluster, flow, dial, security, .. } = settings;
-        let filters = Filters::new(&settings.filters);
+        let (has_tls, mut watcher) = (security.listen.listen_cert.is_some(), Watcher::default());
+        let is_on_loopback = server.listen.ip().to_canonical().is_loopback();
+        let authority = Authority::new(&security.logins, has_tls, is_on_loopback, &mut watcher)?;
+        let logins = authority.clone().map(|authority| authority as _);
+        let filters = Filters::new(&settings.filters, logins, &mut watcher)?;
         let rules = reload::rules(settings, &filters)?;
         let (listen, seeds) = (server.listen, cluster.seeds()?);
         let ports = cluster.port_map(listen)?;
@@ -87,7 +95,7 @@ impl Server {
             Cluster::new(seeds.clone(), ports, advertise, pinned_id, flow.produce_budget());
         let shared = Shared::new(cluster, Memory::new(flow.buffer_memory), rules);
 
-        let (expiries, mut watcher) = (&shared.metrics.certificates, Watcher::default());
+        let expiries = &shared.metrics.certificates;
         let dialer = Dialer::new(dial, &seeds, server.socket_buffer, expiries, &mut watcher)?;
         let acceptor = Acceptor::new(&security.listen, expiries, &mut watcher)?;
         watcher.start().context("cannot watch the certificates and secrets")?;
@@ -95,6 +103,7 @@ impl Server {
             shared,
             filters,
             acceptor,
+            authority,
             dialer,
             readiness: Arc::default(),
             reporter: Reporter::default(),
@@ -154,7 +163,12 @@ impl Server {
             accepting.spawn(server.clone().accept_clients(listener, port));
         }
         accepting.spawn(server.clone().sweep());
+        if let Some(authority) = server.authority.clone() {
+            let shared = server.shared.clone();
+            accepting.spawn(async move { match authority.follow_users(&shared).await {} });
+        }
         tokio::select! {
+            never = server.look_up_topics() => match never {},
             never = server.discover() => match never {},
             never = server.pace_brokers() => match never {},
             never = server.filters.keep_time() => match never {},

@@ -67,7 +67,10 @@ impl Server {
         let mut dialled = self.dialer.dial(&broker.address()).await?;
         let ask = async {
             let reply = call(&mut dialled.stream, 0, &ApiVersionsRequest::default()).await?;
-            Ok(metadata_version(&reply).map_err(CallError::from)?)
+            let versions = ApiVersions::read_v0(&reply).map_err(CallError::from)?;
+            let version = metadata_version(&versions).map_err(CallError::from)?;
+            broker.note_versions(&versions);
+            Ok(version)
         };
         let version = self.dialer.in_time(ask).await?;
         Ok((dialled, version))
@@ -106,9 +109,8 @@ impl Server {
     }
 }
 
-/// Reads an ApiVersions v0 reply. Metadata v0 is no use: it cannot ask for no topics.
-fn metadata_version(reply: &[u8]) -> Result<Option<i16>, ReadError> {
-    let versions = ApiVersions::read_v0(reply)?;
+/// Metadata v0 is no use: it cannot ask for no topics.
+fn metadata_version(versions: &ApiVersions<'_>) -> Result<Option<i16>, ReadError> {
     if versions.is_error {
         return Err(Malformed("it refuses ApiVersions v0").into());
     }

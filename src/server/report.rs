@@ -25,6 +25,7 @@ impl Server {
         self.shared.metrics.closed(close.reason).add(1);
         let reason = close.reason.label();
         let client_id = seen.and_then(|seen| seen.client_id.get()).map(|id| &**id);
+        let principal = seen.and_then(ConnectionMetrics::printable_principal);
         let had_requests = seen.is_some_and(|seen| seen.in_flight_requests.get() > 0);
         let is_routine = match close.reason {
             CloseReason::ClientClosed | CloseReason::Shutdown | CloseReason::Rerouted => true,
@@ -32,14 +33,14 @@ impl Server {
             _ => false,
         };
         if is_routine {
-            return debug!(reason, %peer, client_id, "{close}");
+            return debug!(reason, %peer, client_id, principal, "{close}");
         }
         let admitted = self.reporter.0[close.reason as usize].admit(Instant::now());
         let Some(left_out) = admitted else { return };
         if close.reason == CloseReason::BrokerClosed {
-            info!(reason, %peer, client_id, left_out, "{close}");
+            info!(reason, %peer, client_id, principal, left_out, "{close}");
         } else {
-            warn!(reason, %peer, client_id, left_out, "{close}");
+            warn!(reason, %peer, client_id, principal, left_out, "{close}");
         }
     }
 }

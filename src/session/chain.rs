@@ -24,6 +24,10 @@ impl Places {
         self.0 |= u16::from(condition) << place;
     }
 
+    pub fn before(self, place: usize) -> Self {
+        Self(self.0 & ((1 << place) - 1))
+    }
+
     pub fn iter(mut self) -> impl Iterator<Item = usize> {
         std::iter::from_fn(move || {
             let place = (!self.is_empty()).then(|| self.0.trailing_zeros() as usize)?;
@@ -39,7 +43,7 @@ pub(crate) struct Chain {
     filters: Vec<Arc<dyn Filter>>,
     /// These two are by API slot.
     wanting: [Places; Api::SLOTS],
-    hiding: [Places; Api::SLOTS],
+    last_offered: [Option<i16>; Api::SLOTS],
     pub(super) wanting_open_connections: Places,
 }
 
@@ -51,9 +55,15 @@ impl Chain {
             filters.iter().enumerate().for_each(|(place, it)| places.add_if(test(&**it), place));
             places
         };
+        let last_offered = |api| {
+            let lower = |last: i16, it: &Arc<dyn Filter>| {
+                (!it.hides(api)).then(|| last.min(it.last_version(api)))
+            };
+            filters.iter().try_fold(i16::MAX, lower)
+        };
         Self {
             wanting: std::array::from_fn(|slot| those(&|it| it.wants(Api::in_slot(slot)))),
-            hiding: std::array::from_fn(|slot| those(&|it| it.hides(Api::in_slot(slot)))),
+            last_offered: std::array::from_fn(|slot| last_offered(Api::in_slot(slot))),
             wanting_open_connections: those(&|it| it.wants_open_connections()),
             filters,
         }
@@ -70,8 +80,8 @@ impl Chain {
         if is_too_new { Places::default() } else { self.wanting[head.api.slot()] }
     }
 
-    pub(super) fn hides(&self, api: Api) -> bool {
-        !self.hiding[api.slot()].is_empty()
+    pub(super) fn last_offered(&self, api: Api) -> Option<i16> {
+        self.last_offered[api.slot()]
     }
 }
 
@@ -90,6 +100,10 @@ impl Attachments {
             self.0.resize_with(place + 1, || None);
         }
         &mut **self.0[place].get_or_insert_with(|| attach(chain.filters[place].clone()))
+    }
+
+    pub fn at(&self, place: usize) -> Option<&dyn Attached> {
+        self.0.get(place)?.as_deref()
     }
 
     pub fn among(&self, places: Places) -> impl Iterator<Item = &dyn Attached> {

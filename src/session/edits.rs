@@ -68,6 +68,11 @@ impl<'a> Draft<'a> {
         edit(&Request { head, size, arrived, is_alone: request.is_alone, now: request.now }, edits)
     }
 
+    /// Where to put edits whose spans are those of the input, unless its bytes have moved.
+    pub fn edits_of_input(&mut self) -> Option<&mut Edits> {
+        matches!(self.bytes, Cow::Borrowed(_)).then_some(&mut self.edits)
+    }
+
     /// The API and version that a request now has, if the edits may have changed them.
     pub fn edited_header(&mut self) -> Option<(Api, i16)> {
         let first = self.edits.spans.first();

@@ -25,6 +25,11 @@ pub(crate) trait Filter: Debug + Send + Sync {
         false
     }
 
+    /// The newest version of this API that clients may be offered.
+    fn last_version(&self, _api: Api) -> i16 {
+        i16::MAX
+    }
+
     /// Whether a reload attaches it to open connections at once, and not at their next request.
     fn wants_open_connections(&self) -> bool {
         false
@@ -55,8 +60,9 @@ pub(crate) trait Attached: Debug + Send {
         Ok(Follow::NOTHING)
     }
 
-    fn request_landmark(&mut self, landmark: Landmark<'_>) -> Result<(), Objection> {
-        Ok(())
+    /// Returns new bytes for the end of the landmark, if the broker must not see it as it is.
+    fn request_landmark(&mut self, landmark: Landmark<'_>) -> Result<Option<Patch>, Objection> {
+        Ok(None)
     }
 
     /// Returns the answer, if this filter swallowed the request.
@@ -64,13 +70,19 @@ pub(crate) trait Attached: Debug + Send {
         None
     }
 
-    /// Decides how a reply whose head has arrived goes on.
-    fn judge_reply(&mut self, reply: &Reply) -> Handling {
+    /// Decides how a reply goes on, and is asked again as more of it has `arrived`.
+    fn judge_reply(&mut self, reply: &Reply, arrived: &[u8]) -> Handling {
         Handling::Stream
     }
 
-    /// `is_held` says that the reply is whole as this filter asked, so `edit_reply` will follow.
+    /// `is_held` says that the reply is held as this filter asked, so `edit_reply` will follow.
     fn begin_reply(&mut self, reply: &Reply, is_held: bool) {}
+
+    /// A reply of this version with only the entries that `edit_reply` will add. Earlier filters
+    /// are shown its landmarks, so that they know all that the client is told.
+    fn added_entries(&self) -> Option<(i16, &[u8])> {
+        None
+    }
 
     /// Returns new bytes for the end of the landmark, if the client must not see it as it is.
     fn reply_landmark(&mut self, landmark: Landmark<'_>) -> Result<Option<Patch>, Objection> {
@@ -94,6 +106,12 @@ pub(crate) trait Attached: Debug + Send {
 
     /// The settings may have changed.
     fn reload(&mut self, now: Instant) {}
+
+    /// Why the connection must end. After a reload it ends at once, and after a request that this
+    /// filter followed, once the replies in flight have come.
+    fn dismissal(&self) -> Option<Close> {
+        None
+    }
 
     /// The client has closed its end. What it sent may still be on its way.
     fn client_left(&mut self) {}
@@ -156,12 +174,14 @@ pub(crate) enum Verdict {
 pub(crate) struct Follow {
     pub request: bool,
     pub reply: bool,
+    /// No part of the request may go on unless the filter has seen its landmarks.
+    pub is_strict: bool,
 }
 
 impl Follow {
-    pub const NOTHING: Self = Self { request: false, reply: false };
-    pub const REQUEST: Self = Self { request: true, reply: false };
-    pub const REPLY: Self = Self { request: false, reply: true };
+    pub const NOTHING: Self = Self { request: false, reply: false, is_strict: false };
+    pub const REQUEST: Self = Self { request: true, ..Self::NOTHING };
+    pub const REPLY: Self = Self { reply: true, ..Self::NOTHING };
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -187,6 +207,8 @@ pub(crate) enum Handling {
     },
     /// Hold it to be edited, waiting for memory if need be.
     Whole,
+    /// Hold this many bytes, so that the fields which end within them can be edited.
+    Start(usize),
 }
 
 /// Bytes that replace as many others, so that a frame's length stays true.

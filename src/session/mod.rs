@@ -278,10 +278,15 @@ impl Session {
         self.in_flight.apply(&self.rules);
         self.filters.tell(Places::ALL, |filter| filter.reload(now));
         if let Some(id) = self.seen.client_id.get() {
-            self.priority = self.rules.priorities.of(id);
+            self.priority = self.rules.priorities.of(id, self.seen.principal());
             for place in self.rules.filters.wanting_open_connections.iter() {
                 self.filter(place, now);
             }
+        }
+        let dismissal = self.filters.among(Places::ALL).find_map(Attached::dismissal);
+        if let Some(close) = dismissal {
+            // From the broker's side, so that the replies in flight are not awaited.
+            self.report(Side::Broker, Event::Refused(close), now);
         }
         self.update_client_gate(now);
     }

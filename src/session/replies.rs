@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::chain::Places;
 use super::edits::Draft;
-use super::filter::{Handling, Objection, Reply};
+use super::filter::{Attached, Handling, Objection, Reply};
 use super::hold::Hold;
 use super::in_flight::Answer;
 use super::pass::Progress;
@@ -44,6 +44,15 @@ pub(super) struct Replies {
     pub hold: Hold,
     /// How long the broker has sent nothing, inside this reply.
     waited: Stopwatch,
+}
+
+/// How much of a reply is at hand before any of it goes on.
+#[derive(Debug)]
+struct Gathered {
+    is_whole: bool,
+    /// The filters that may edit it, and how much of its start they need if it is not whole.
+    editors: Places,
+    start: usize,
 }
 
 impl Replies {
@@ -142,35 +151,41 @@ impl Session {
         pass: &mut Pass<'_>,
         moment: Moment<'_>,
     ) -> Result<Progress, Objection> {
-        let (is_held, editors) = match self.gather(reply, followers, pass, moment)? {
-            Ok(gathered) => gathered,
-            Err(progress) => return Ok(progress),
-        };
+        let Gathered { is_whole, editors, start: wanted } =
+            match self.gather(reply, followers, pass, moment)? {
+                Ok(gathered) => gathered,
+                Err(progress) => return Ok(progress),
+            };
         let Edit { replaces, mut bytes } = self.rewrite_head(reply, pass.next(reply.size))?;
         if let Some(code) = wire::refusal(reply.api, reply.version, pass.rest(), reply.size) {
             self.seen.errors.count(reply.api.slot(), code, None);
         }
-        let opening = pass.next(if is_held { reply.size } else { replaces.max(REPLY_HEAD_BYTES) });
-        let mut draft = Draft::new(opening, reply.size);
+        let mut opening = pass.next(if is_whole { reply.size } else { replaces.max(wanted) });
+        let mut edits = Edits::default();
         if replaces > 0 {
-            draft.edits.replace(LENGTH_BYTES..replaces, bytes.split_off(LENGTH_BYTES));
+            edits.replace(LENGTH_BYTES..replaces, bytes.split_off(LENGTH_BYTES));
         }
 
         let start = self.start_reply(reply, followers, editors, replaces);
+        self.show_added_entries(reply, editors);
         let unwalked = opening.get(start..).unwrap_or_default();
-        let walked = start + self.follow_reply(unwalked, start, &mut draft.edits, reply.now)?;
-        if is_held {
+        let walked = start + self.follow_reply(unwalked, start, &mut edits, reply.now)?;
+        if is_whole {
             if let Some(place) = self.replies.walk.take().and_then(|walk| walk.tail()) {
                 let tail = opening.get(walked..).unwrap_or_default();
                 if let Some(tail) = rewrite::tail(place, tail, Length::Free, &self.shared.cluster)?
                 {
-                    draft.edits.replace(walked..reply.size, tail);
+                    edits.replace(walked..reply.size, tail);
                 }
             }
-            for (_, filter) in self.filters.among_mut(editors).rev() {
-                let (frame, _, edits) = draft.revise();
-                filter.edit_reply(frame, edits)?;
-            }
+        } else if !editors.is_empty() {
+            opening = opening.get(..walked).unwrap_or(opening);
+        }
+        let mut draft = Draft::new(opening, reply.size);
+        draft.edits = edits;
+        for (_, filter) in self.filters.among_mut(editors).rev() {
+            let (frame, _, edits) = draft.revise();
+            filter.edit_reply(frame, edits)?;
         }
         self.replies.walk.take_if(|_| walked < opening.len());
         let sent = draft.send(pass);
@@ -178,22 +193,22 @@ impl Session {
         Ok(Progress::Done)
     }
 
-    /// Awaits all of a reply, if a filter or its addresses ask for that. Returns whether it is held
-    /// and the filters that may edit it, or else why it must wait.
+    /// Awaits as much of a reply as the filters and its addresses need, or says why it must wait.
     fn gather(
         &mut self,
         reply: &Reply,
         followers: Places,
         pass: &Pass<'_>,
         moment: Moment<'_>,
-    ) -> Result<Result<(bool, Places), Progress>, Close> {
+    ) -> Result<Result<Gathered, Progress>, Close> {
         let &Reply { api, version, size, .. } = reply;
         let (hold, memory) = (&mut self.replies.hold, &self.shared.memory);
         // Its addresses run to its end, so reading a part would be wasted.
         let mut must_be_whole = api == Api::FIND_COORDINATOR;
-        let mut editors = Places::default();
+        let mut it =
+            Gathered { is_whole: false, editors: Places::default(), start: REPLY_HEAD_BYTES };
         for (place, filter) in self.filters.among_mut(followers) {
-            match filter.judge_reply(reply) {
+            match filter.judge_reply(reply, pass.next(size)) {
                 Handling::Stream => {}
                 Handling::Wait(reason, until) => {
                     self.replies.retry_at = Some(until);
@@ -201,12 +216,19 @@ impl Session {
                 }
                 Handling::Close(close) => return Err(close),
                 Handling::PreferWhole { extra } => match hold.prefer((size, extra), memory, pass) {
-                    Ok(is_held) => editors.add_if(is_held, place),
+                    Ok(is_held) => {
+                        it.is_whole |= is_held;
+                        it.editors.add_if(is_held, place);
+                    }
                     Err(progress) => return Ok(Err(progress)),
                 },
                 Handling::Whole => {
-                    must_be_whole = true;
-                    editors.add_if(true, place);
+                    (must_be_whole, it.is_whole) = (true, true);
+                    it.editors.add_if(true, place);
+                }
+                Handling::Start(bytes) => {
+                    it.start = it.start.max(bytes);
+                    it.editors.add_if(true, place);
                 }
             }
         }
@@ -218,13 +240,19 @@ impl Session {
         if must_be_whole && pass.rest().len() < size {
             return self.await_whole(reply, pass, moment).map(Err);
         }
+        if pass.rest().len() < it.start.min(size) {
+            return Ok(Err(Progress::Hungry));
+        }
+        it.start = it.start.min(size);
         let has_records = matches!(api, Api::FETCH | Api::SHARE_FETCH);
         let is_small = size <= if has_records { SMALL_REPLY } else { LONGEST_PIECE };
-        if editors.is_empty() && is_small && Endpoints::of(api, version).is_some() {
+        if !it.is_whole && is_small && Endpoints::of(api, version).is_some() {
             // Streaming is the fallback, so that no lack of memory delays these replies.
-            return Ok(hold.prefer((size, 0), memory, pass).map(|is_held| (is_held, editors)));
+            return Ok(hold
+                .prefer((size, 0), memory, pass)
+                .map(|is_whole| Gathered { is_whole, ..it }));
         }
-        Ok(Ok((!editors.is_empty(), editors)))
+        Ok(Ok(it))
     }
 
     fn rewrite_head(&mut self, reply: &Reply, arrived: &[u8]) -> Result<Edit, Objection> {
@@ -264,6 +292,22 @@ impl Session {
         (replies.left, replies.followers, replies.walk) = (reply.size, followers, walk);
         replies.tally.begin_reply(reply.api, reply.version);
         start.unwrap_or(0)
+    }
+
+    fn show_added_entries(&mut self, reply: &Reply, editors: Places) {
+        for place in editors.iter() {
+            let added = self.filters.at(place).and_then(Attached::added_entries);
+            let Some((version, frame)) = added.map(|(version, it)| (version, it.to_vec())) else {
+                continue;
+            };
+            let added = Reply { version, size: frame.len(), ..*reply };
+            let Some((mut walk, start)) = Walk::of(&added, 0, true) else { continue };
+            let earlier = self.replies.followers.before(place);
+            // weir wrote this frame, so it is well formed.
+            let _ = walk.walker.walk(frame.get(start..).unwrap_or_default(), |landmark, _| {
+                self.filters.tell(earlier, |filter| _ = filter.reply_landmark(landmark));
+            });
+        }
     }
 
     fn continue_reply(
@@ -314,7 +358,18 @@ impl Session {
             return Ok(input.len());
         };
         let (names, mut objection) = (&self.shared.cluster.topics, None);
-        let walked = walk.walker.walk(input, |landmark, end| {
+        let walked = walk.walker.walk(input, |mut landmark, end| {
+            // A reply goes back through the chain, so each filter sees the work of the later ones.
+            for (_, filter) in self.filters.among_mut(*followers).rev() {
+                match filter.reply_landmark(landmark) {
+                    Ok(None) => {}
+                    Ok(Some(patch)) => {
+                        (walk.is_patched, landmark) = (true, landmark.patched(&patch));
+                        edits.replace(offset + end - patch.len()..offset + end, patch);
+                    }
+                    Err(first) => _ = objection.get_or_insert(first),
+                }
+            }
             if walk.is_counted {
                 tally.count(landmark, walk.api, &self.broker, &self.seen, names);
                 if let Landmark::Throttle { millis: millis @ 1.. } = landmark {
@@ -325,14 +380,6 @@ impl Session {
             } else if walk.api == Api::METADATA {
                 tally.learn(landmark, &self.seen, names);
             }
-            self.filters.tell(*followers, |filter| match filter.reply_landmark(landmark) {
-                Ok(None) => {}
-                Ok(Some(patch)) => {
-                    walk.is_patched = true;
-                    edits.replace(offset + end - patch.len()..offset + end, patch);
-                }
-                Err(first) => _ = objection.get_or_insert(first),
-            });
         });
         objection.map_or(Ok(()), Err)?;
         match walked {

@@ -10,11 +10,13 @@ use super::hold::Hold;
 use super::in_flight::{Answer, Expected};
 use super::pass::Progress;
 use super::screening::{self, bad_request};
-use super::{Close, Moment, Pass, Session, Side, Stop};
+use super::{Close, Edits, Moment, Pass, Session, Side, Stop};
 use crate::flow::{Demand, Lease, Pause, Priority, Stopwatch};
 use crate::metrics::CloseReason;
 use crate::printable::printable;
 use crate::wire::{Api, ReadError, RequestHead, Walker};
+
+const UNCHECKED: &str = "it is too long to check";
 
 #[derive(Debug, Default)]
 pub(super) struct Requests {
@@ -24,6 +26,8 @@ pub(super) struct Requests {
     /// The filters that follow that request, and the walk that gives them its landmarks.
     pub followers: Places,
     walker: Option<Walker>,
+    /// None of that request may go on unwalked.
+    is_strict: bool,
     /// Some of the next request has arrived, and too little to judge it.
     has_partial_head: bool,
     /// Why the next request is at the gate. This reason lifts when it is tried again.
@@ -88,9 +92,15 @@ impl Session {
     ) -> Result<Stop, Close> {
         loop {
             if self.requests.has_begun() {
-                let walked = self.follow_request(pass.next(self.requests.left))?;
-                let is_forwarded = self.requests.is_forwarded();
-                let length = if is_forwarded { pass.forward(walked) } else { pass.discard(walked) };
+                let mut patches = Edits::default();
+                let walked =
+                    self.follow_request(pass.next(self.requests.left), Some(&mut patches))?;
+                let length = if self.requests.is_forwarded() {
+                    let sent = patches.apply(pass);
+                    sent + pass.forward(walked - sent)
+                } else {
+                    pass.discard(walked)
+                };
                 self.advance_request(length, moment.now);
                 if self.requests.has_begun() {
                     return Ok(Stop::Hungry);
@@ -173,14 +183,9 @@ impl Session {
         if self.client_traffic.is_none() {
             let id = self.seen.client_id.get_or_init(|| printable(head.client_id));
             self.client_traffic = Some(self.shared.metrics.client(id));
-            self.priority = self.rules.priorities.of(id);
+            self.priority = self.rules.priorities.of(id, self.seen.principal());
         }
-        if head.api == Api::API_VERSIONS && (3..=5).contains(&head.version) {
-            let mut body = head.body.clone();
-            if let (Ok(name), Ok(version)) = (body.string(), body.string()) {
-                self.seen.software.get_or_init(|| printable(&[name, version].join(&b' ')));
-            }
-        }
+        self.seen.note_software(head);
         if !head.expects_reply {
             self.closing.note_unacknowledged();
         }
@@ -281,10 +286,12 @@ impl Session {
     ) -> Result<(), Close> {
         let &Request { head: RequestHead { api, version, .. }, size, now, .. } = request;
         let mut draft = Draft::new(request.arrived, size);
-        let mut followers = Places::default();
+        let (mut followers, mut is_strict) =
+            (Places::default(), matches!(fate, Fate::Swallowed(_)));
         for (place, filter) in self.filters.among_mut(filters) {
             let follow = draft.offer(request, |request, edits| filter.admit(request, edits));
             let follow = follow.map_err(against_client)?;
+            is_strict |= follow.is_strict;
             followers.add_if(follow.request, place);
             expected.followers.add_if(follow.reply, place);
         }
@@ -298,14 +305,16 @@ impl Session {
             }
         }
         self.start_request(api, size, fate, now);
-        self.requests.followers = followers;
+        (self.requests.followers, self.requests.is_strict) = (followers, is_strict);
         self.requests.walker =
             if followers.is_empty() { None } else { Walker::request(api, version, size) };
 
-        let walked = self.follow_request(request.arrived)?;
+        let walked = self.follow_request(request.arrived, draft.edits_of_input())?;
         let length = if self.requests.is_forwarded() {
             let sent = draft.send(pass);
-            self.requests.walker.take_if(|_| sent > walked);
+            if self.requests.walker.take_if(|_| sent > walked).is_some() && is_strict {
+                return Err(bad_request(UNCHECKED));
+            }
             sent + pass.forward(walked.saturating_sub(sent))
         } else {
             pass.discard(walked)
@@ -327,25 +336,33 @@ impl Session {
     }
 
     /// Shows the followers the landmarks in `input`, and returns how much of it may go on.
-    fn follow_request(&mut self, input: &[u8]) -> Result<usize, Close> {
+    fn follow_request(
+        &mut self,
+        input: &[u8],
+        mut patches: Option<&mut Edits>,
+    ) -> Result<usize, Close> {
         let Requests { walker: Some(walker), followers, .. } = &mut self.requests else {
             return Ok(input.len());
         };
-        let mut objection = Ok(());
-        let walked = walker.walk(input, |landmark, _| {
+        let mut objection = None;
+        let walked = walker.walk(input, |landmark, end| {
             self.filters.tell(*followers, |filter| {
-                if objection.is_ok() {
-                    objection = filter.request_landmark(landmark);
+                if objection.is_some() {
+                    return;
+                }
+                match (filter.request_landmark(landmark), &mut patches) {
+                    (Ok(None), _) => {}
+                    (Ok(Some(patch)), Some(all)) => all.replace(end - patch.len()..end, patch),
+                    (Ok(Some(_)), None) => objection = Some(bad_request(UNCHECKED)),
+                    (Err(first), _) => objection = Some(against_client(first)),
                 }
             });
         });
-        objection.map_err(against_client)?;
+        objection.map_or(Ok(()), Err)?;
         match walked {
             Ok(walked) if !walker.is_at_tail() => return Ok(walked),
             // Otherwise a malformed request is for the broker to judge.
-            Err(why) if matches!(self.requests.fate, Fate::Swallowed(_)) => {
-                return Err(bad_request(why.0));
-            }
+            Err(why) if self.requests.is_strict => return Err(bad_request(why.0)),
             _ => self.requests.walker = None,
         }
         Ok(input.len())
@@ -363,7 +380,10 @@ impl Session {
             return;
         }
         let (followers, mut answer) = (std::mem::take(&mut self.requests.followers), None);
-        self.filters.tell(followers, |filter| answer = filter.end_request().or(answer.take()));
+        self.filters.tell(followers, |filter| {
+            answer = filter.end_request().or(answer.take());
+            filter.dismissal().into_iter().for_each(|close| self.closing.ask_for(close));
+        });
         if let Some(reply) = answer
             && let Fate::Swallowed(mut expected) =
                 std::mem::replace(&mut self.requests.fate, Fate::Answered)
@@ -452,6 +472,6 @@ fn against_client(objection: Objection) -> Close {
     match objection {
         Objection::Close(close) => close,
         Objection::Read(ReadError::Malformed(why)) => bad_request(why.0),
-        Objection::Read(ReadError::Short) => bad_request("it is too long to check"),
+        Objection::Read(ReadError::Short) => bad_request(UNCHECKED),
     }
 }

@@ -41,9 +41,10 @@ impl Rules {
         }
     }
 
-    /// Whether clients are told of an API that the broker has.
-    pub(super) fn offers(&self, api: Api) -> bool {
-        !self.filters.hides(api) && (self.advertise_unknown_apis || api.is_known())
+    /// The newest version that clients are told of, or `None` for an API that they are not.
+    pub fn offers(&self, api: Api) -> Option<i16> {
+        let last = self.filters.last_offered(api)?.min(api.version_cap().unwrap_or(i16::MAX));
+        (self.advertise_unknown_apis || api.is_known()).then_some(last)
     }
 }
 

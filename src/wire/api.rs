@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::generated::APIS;
+use super::generated::{APIS, layouts_of};
 
 /// An API key. Any value may arrive: weir forwards the ones that it does not know.
 ///
@@ -44,6 +44,12 @@ impl Api {
             Self::DESCRIBE_CLUSTER | Self::SHARE_FETCH | Self::SHARE_ACKNOWLEDGE => 2,
             _ => return None,
         })
+    }
+
+    /// The last version of which weir has the layout. `None` for an API that is not for clients.
+    pub fn last_laid_out(self) -> Option<i16> {
+        let &(_, last, _) = APIS.get(self.slot())?;
+        layouts_of(self).map(|_| last)
     }
 
     /// Whether a known API has compact lengths and tagged fields at `version`.

@@ -18,17 +18,55 @@ impl Message<'_> {
     /// Some replies have codes only in their entries, so a request with no entries gets none.
     /// It is for the caller not to answer a Produce with `acks=0`.
     pub fn error_reply(&self, code: ErrorCode, text: Option<&str>, most: usize) -> Option<Vec<u8>> {
+        // A string's length has 15 bits.
+        let text = text.map(|text| &text[..text.floor_char_boundary(i16::MAX as usize)]);
+        let mut reply = Reply { code, text, ..self.begin_reply(most) };
+        reply.write_struct(Layouts::of(self.api, self.version)?.reply, Some(self.body), false)?;
+        Some(reply.writer.into_frame(0))
+    }
+
+    /// The frame that answers a request with nothing but its `failed` entries, in the reply's
+    /// `list`. Each has its code, and perhaps a short text.
+    pub fn partial_error_reply<'v>(
+        &self,
+        list: FieldName,
+        failed: impl ExactSizeIterator<Item = (Value<'v>, ErrorCode, Option<&'static str>)>,
+        most: usize,
+    ) -> Option<Vec<u8>> {
+        let mut reply = Reply { fails_acknowledgements: true, ..self.begin_reply(most) };
+        let mut failed = Some(failed);
+        for field in untagged(Layouts::of(self.api, self.version)?.reply, self.version) {
+            let Some(failed) = failed.take_if(|_| field.name == list) else {
+                reply.write_unset(field)?;
+                continue;
+            };
+            reply.writer.count(failed.len());
+            for (entry, code, text) in failed {
+                (reply.code, reply.text) = (code, text);
+                reply.write_struct(field.members, Some(entry), true)?;
+            }
+        }
+        reply.writer.no_tags();
+        Some(reply.writer.into_frame(0))
+    }
+
+    /// One of this reply's entries as it would be if it had failed: only its names are kept.
+    pub fn failed_entry(&self, entry: Value<'_>, code: ErrorCode) -> Option<Vec<u8>> {
+        let writer = Writer::new(self.api.is_flexible(self.version));
+        let mut reply = Reply { code, writer, ..self.begin_reply(usize::MAX) };
+        reply.write_struct(entry.field.members, Some(entry), true)?;
+        Some(reply.writer.into_bytes())
+    }
+
+    fn begin_reply<'t>(&self, most: usize) -> Reply<'t> {
         let Self { api, version, .. } = *self;
         let mut writer = Writer::frame(api.is_flexible(version));
         writer.i32(self.correlation_id);
         if api.has_reply_header_tags(version) {
             writer.no_tags();
         }
-        // A string's length has 15 bits.
-        let text = text.map(|text| &text[..text.floor_char_boundary(i16::MAX as usize)]);
-        let mut reply = Reply { api, version, code, text, most, writer };
-        reply.write_struct(Layouts::of(api, version)?.reply, Some(self.body), false)?;
-        Some(reply.writer.into_frame(0))
+        let (code, text) = (ErrorCode(0), None);
+        Reply { api, version, code, text, fails_acknowledgements: false, most, writer }
     }
 }
 
@@ -37,6 +75,8 @@ struct Reply<'a> {
     version: i16,
     code: ErrorCode,
     text: Option<&'a str>,
+    /// The code is also that of the acknowledgements which a ShareFetch carries.
+    fails_acknowledgements: bool,
     most: usize,
     writer: Writer,
 }
@@ -60,7 +100,11 @@ impl Reply<'_> {
             let echo = asked.filter(|_| may_echo).and_then(|asked| self.echo(field, asked));
             match (field.role, echo) {
                 // Of a ShareFetch partition's two codes, this is not the fetch's.
-                _ if field.name == FieldName::AcknowledgeErrorCode => self.write_unset(field)?,
+                _ if field.name == FieldName::AcknowledgeErrorCode => {
+                    let mut batches = asked?.get(FieldName::AcknowledgementBatches).entries();
+                    let has_failed = self.fails_acknowledgements && batches.next().is_some();
+                    self.writer.i16(if has_failed { self.code.0 } else { 0 });
+                }
                 _ if field.name == FieldName::AcknowledgeErrorMessage => self.write_unset(field)?,
                 (Some(Role::Error), _) => {
                     self.writer.i16(if is_for_topics { 0 } else { self.code.0 });

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::plan::BEFORE_CLIENT_ID;
-use super::schema::{Field, Kind, Layouts, record, untagged};
+use super::schema::{Field, Kind, Layouts, Role, record, untagged};
 use super::{Api, FieldName, LENGTH_BYTES, Landmark, Malformed, REPLY_HEAD_BYTES, ReadError};
-use super::{Reader, Walker};
+use super::{Reader, Subject, Walker};
 
 type Result<T> = std::result::Result<T, ReadError>;
 
@@ -52,6 +52,22 @@ impl<'a> Message<'a> {
         Self::read_reply(api, version, arrived, size, Some(last))
     }
 
+    /// Where a reply has the count of one of its own lists, and that count.
+    pub fn reply_count(
+        list: FieldName,
+        (api, version): (Api, i16),
+        arrived: &[u8],
+    ) -> Result<(Range<usize>, usize)> {
+        let fields = Layouts::of(api, version).ok_or(NO_LAYOUT)?.reply;
+        let mut reader = Reader::partial(arrived, usize::MAX, api.is_flexible(version));
+        reader.skip(REPLY_HEAD_BYTES)?;
+        reader.skip_tags()?;
+        let mut before = untagged(fields, version).take_while(|field| field.name != list);
+        before.try_for_each(|field| skip_field(&mut reader, field, version))?;
+        let (start, count) = (reader.position(), reader.count()?);
+        Ok((start..reader.position(), count))
+    }
+
     fn read_reply(
         api: Api,
         version: i16,
@@ -81,6 +97,10 @@ impl<'a> Message<'a> {
 
     pub fn get(&self, name: FieldName) -> Value<'a> {
         self.body.get(name)
+    }
+
+    pub fn body(&self) -> Value<'a> {
+        self.body
     }
 
     /// Visits every landmark, with its span in the frame.
@@ -180,6 +200,51 @@ impl<'a> Value<'a> {
         })
     }
 
+    /// Where a list has its count.
+    pub fn count_span(&self) -> Range<usize> {
+        let mut reader = self.reader();
+        self.start..reader.count().map_or(self.start, |_| reader.position())
+    }
+
+    pub fn is_list(&self) -> bool {
+        self.is_list
+    }
+
+    pub fn is_named(&self, name: FieldName) -> bool {
+        self.field.name == name
+    }
+
+    /// What it names, or what each of its entries does.
+    pub fn subject(&self) -> Option<Subject> {
+        self.field.subject(self.version)
+    }
+
+    /// The name of a `subject`, if it is one or has one among its own fields. It may be null.
+    pub fn name_of(&self, subject: Subject) -> Option<Self> {
+        self.in_role(match subject {
+            Subject::Topic => Role::Topic,
+            Subject::Partition => Role::Partition,
+            Subject::Group => Role::Group,
+            Subject::Transaction => Role::Transaction,
+            Subject::Resource => Role::TypedName,
+        })
+    }
+
+    /// The same for a topic's id. Kafka writes zeros where there is none.
+    pub fn topic_id(&self) -> Option<[u8; 16]> {
+        self.in_role(Role::TopicId)?.bytes()?.try_into().ok()
+    }
+
+    fn in_role(&self, role: Role) -> Option<Self> {
+        let has_role = |field: &Field| field.role == Some(role);
+        if self.members.is_empty() {
+            return Some(*self).filter(|it| !it.is_list && has_role(it.field));
+        }
+        // The table is asked first, since reaching a field means stepping over those before it.
+        untagged(self.members, self.version).find(|field| !field.is_list && has_role(field))?;
+        self.fields().find(|value| !value.is_list && has_role(value.field))
+    }
+
     /// Where it lies in the frame, with its length or count.
     pub fn span(&self) -> Range<usize> {
         self.start..self.end
@@ -190,7 +255,7 @@ impl<'a> Value<'a> {
         self.frame.get(self.span()).unwrap_or_default()
     }
 
-    pub(super) fn fields(&self) -> impl Iterator<Item = Self> + Clone + use<'a> {
+    pub fn fields(&self) -> impl Iterator<Item = Self> + Clone + use<'a> {
         let (parent, mut reader) = (*self, self.reader());
         let is_null = self.has_marker() && !reader.i8().is_ok_and(|marker| marker >= 0);
         let members = if self.is_list || is_null { &[] } else { self.members };

@@ -51,7 +51,7 @@ mod refusal;
 mod request;
 mod schema;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod versions;
 mod walk;
 mod writer;

@@ -55,7 +55,7 @@ impl Writer {
         if self.flexible { self.varint(0) } else { self.i32(-1) }
     }
 
-    pub(super) fn null_string(&mut self) -> &mut Self {
+    pub fn null_string(&mut self) -> &mut Self {
         if self.flexible { self.varint(0) } else { self.i16(-1) }
     }
 

@@ -3,6 +3,7 @@
 use unicode_width::UnicodeWidthStr;
 
 use crate::admin::exchange::{Exchange, Outcome};
+use crate::admin::status::proved;
 use crate::cli::text::{Line, Tone};
 use crate::units::show_size;
 
@@ -33,6 +34,9 @@ pub(super) fn of(exchange: &Exchange) -> Line {
     ];
 
     let mut add = |tone: Tone, word: &str| spans.extend([Tone::Plain.of(" "), tone.of(word)]);
+    if let Some(principal) = proved(&exchange.principal) {
+        add(Tone::Plain, &format!("principal={principal}"));
+    }
     if !topics.is_empty() {
         let more = if exchange.more_topics { ",…" } else { "" };
         add(Tone::Plain, &format!("topic={}{more}", topics.join(",")));

@@ -8,16 +8,15 @@ pub(crate) fn api_versions(
     version: i16,
     arrived: &[u8],
     size: usize,
-    is_offered: impl Fn(Api) -> bool,
+    last_offered: impl Fn(Api) -> Option<i16>,
 ) -> Result<Edit, ReadError> {
     let versions = ApiVersions::read(version, arrived, size)?;
     let flexible = Api::API_VERSIONS.is_flexible(version);
     let (mut list, mut kept, mut changed) = (Writer::new(flexible), 0, false);
     for ApiRange { api, min, max, tags } in versions.ranges() {
-        let cap = api.version_cap().unwrap_or(i16::MAX);
-        let keep = min <= cap && is_offered(api);
-        changed |= !keep || max > cap;
-        if keep {
+        let cap = last_offered(api).filter(|&cap| min <= cap);
+        changed |= cap.is_none_or(|cap| max > cap);
+        if let Some(cap) = cap {
             list.i16(api.0).i16(min).i16(max.min(cap)).raw(tags);
             kept += 1;
         }

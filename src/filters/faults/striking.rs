@@ -181,7 +181,7 @@ impl Attached for Striking {
         Ok(Follow::REPLY)
     }
 
-    fn judge_reply(&mut self, reply: &Reply) -> Handling {
+    fn judge_reply(&mut self, reply: &Reply, _: &[u8]) -> Handling {
         let mut held_until = self.silent_until;
         // An outage also stops the replies to earlier requests.
         for fault in self.candidates(reply.api, reply.now) {

@@ -128,7 +128,7 @@ impl Attached for Fetching {
         Ok(Follow::REPLY)
     }
 
-    fn judge_reply(&mut self, reply: &Reply) -> Handling {
+    fn judge_reply(&mut self, reply: &Reply, _: &[u8]) -> Handling {
         let extra = match reply.api {
             _ if reply.size > LONGEST_FILLED => None,
             Api::FETCH => self.tuner.cost_of_filling().filter(|_| self.is_oldest_planned),

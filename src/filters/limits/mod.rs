@@ -16,6 +16,7 @@ use crate::admin::Report;
 use crate::flow::Pause;
 use crate::lock::lock;
 use crate::metrics::CloseReason;
+use crate::pattern::Basis;
 use crate::registry::ConnectionMetrics;
 use crate::session::filter::{Attached, Filter, Follow, Objection, Reply, Request, Verdict};
 use crate::session::{Close, Edits, Shared};
@@ -28,15 +29,17 @@ use settings::{Metered, Quota};
 const WAIT_FOR_A_PLACE: Duration = Duration::from_secs(2);
 const ASK_AGAIN: Duration = Duration::from_millis(50);
 
+/// There is one for each basis, since a principal's limits are shared by all of its client ids.
 #[derive(Debug)]
 pub(super) struct Limits {
+    basis: Basis,
     settings: Mutex<LimitSettings>,
     allowances: Allowances,
 }
 
 impl Limits {
-    pub fn new(settings: &LimitSettings) -> Self {
-        Self { settings: Mutex::new(settings.clone()), allowances: Allowances::default() }
+    pub fn new(basis: Basis, settings: &LimitSettings) -> Self {
+        Self { basis, settings: Mutex::new(settings.clone()), allowances: Allowances::default() }
     }
 }
 
@@ -50,12 +53,12 @@ impl Report for Limits {}
 
 impl Filter for Limits {
     fn wants(&self, _: Api) -> bool {
-        lock(&self.settings).has_any()
+        lock(&self.settings).has_any(self.basis)
     }
 
     /// An idle connection counts towards its client's connections too.
     fn wants_open_connections(&self) -> bool {
-        lock(&self.settings).has_any()
+        lock(&self.settings).has_any(self.basis)
     }
 
     fn attach(
@@ -167,7 +170,14 @@ impl Limited {
     }
 
     fn quota(&self) -> Quota {
-        lock(&self.limits.settings).quota(self.client_id())
+        let principal = self.connection.principal();
+        lock(&self.limits.settings).quota(self.limits.basis, self.client_id(), principal)
+    }
+
+    /// Whose allowance it uses.
+    fn owner(&self) -> &str {
+        let principal = self.connection.principal();
+        principal.filter(|_| self.limits.basis == Basis::Principal).unwrap_or(self.client_id())
     }
 
     /// Returns whether its client had room for it.
@@ -175,7 +185,7 @@ impl Limited {
         let standing = match self.quota() {
             quota if quota == Quota::default() => Some(Standing::Exempt),
             quota => {
-                let member = self.limits.allowances.join(self.client_id(), quota, is_open, now);
+                let member = self.limits.allowances.join(self.owner(), quota, is_open, now);
                 member.map(Standing::Member)
             }
         };
@@ -185,7 +195,7 @@ impl Limited {
     fn too_many_connections(&self) -> Close {
         let most = self.quota().connections.map_or(0, |most| most.get());
         let cause = format!(
-            "the client already has the {most} connections that its id may: \
+            "the client already has the {most} connections that it may: \
              close some, or raise --limit-connections"
         );
         Close::new(CloseReason::ConnectionLimit, cause)

@@ -1,8 +1,9 @@
-//! What each client may do, by patterns of client ids.
+//! What each client may do, by patterns of client ids and principals.
 
+use std::cmp::Reverse;
 use std::num::NonZeroU64;
 
-use crate::pattern::ClientRule;
+use crate::pattern::{Basis, ClientRule};
 use crate::setting::Reloads;
 use crate::units;
 
@@ -12,7 +13,8 @@ const LEAST_RATE: usize = 1024;
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Limits")]
 pub(crate) struct LimitSettings {
-    /// Bytes a second that each matching client id may produce, as in 'batch-*=5MiB' (repeatable)
+    /// Bytes a second that each matching client id may produce, as in 'batch-*=5MiB'.
+    /// In every limit, 'principal:NAME' matches a principal instead (repeatable)
     #[arg(long, value_name = "PATTERN=RATE", value_delimiter = ',', value_parser = rate_rule, add = Reloads)]
     limit_produce_rate: Vec<Rule>,
 
@@ -65,15 +67,20 @@ impl Quota {
 }
 
 impl LimitSettings {
-    pub(super) fn has_any(&self) -> bool {
-        !self.limit_connections.is_empty()
-            || Metered::ALL.into_iter().any(|what| !self.rate_rules(what).is_empty())
+    pub(super) fn has_any(&self, basis: Basis) -> bool {
+        let rates = Metered::ALL.into_iter().flat_map(|what| self.rate_rules(what));
+        rates.chain(&self.limit_connections).any(|rule| rule.may_apply_by(basis))
     }
 
-    pub(super) fn quota(&self, client_id: &str) -> Quota {
+    /// Those of a client's limits that it has by `basis`.
+    pub(super) fn quota(&self, basis: Basis, client_id: &str, principal: Option<&str>) -> Quota {
+        let limit = |rules: &[Rule]| {
+            let best = ClientRule::best(rules, client_id, principal, |it| it.map(Reverse));
+            best.filter(|&(its_basis, _)| its_basis == basis)?.1
+        };
         Quota {
-            rates: Metered::ALL.map(|what| limit(self.rate_rules(what), client_id)),
-            connections: limit(&self.limit_connections, client_id),
+            rates: Metered::ALL.map(|what| limit(self.rate_rules(what))),
+            connections: limit(&self.limit_connections),
         }
     }
 
@@ -85,10 +92,6 @@ impl LimitSettings {
             Metered::NewConnections => &self.limit_new_connections,
         }
     }
-}
-
-fn limit(rules: &[Rule], client_id: &str) -> Option<NonZeroU64> {
-    ClientRule::best(rules, client_id, |limit| limit.map(std::cmp::Reverse))?
 }
 
 fn rate_rule(text: &str) -> Result<Rule, String> {
@@ -125,6 +128,22 @@ fn rule(text: &str, parse: fn(&str) -> Result<u64, &'static str>) -> Result<Rule
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn limit(rules: &[Rule], client_id: &str) -> Option<NonZeroU64> {
+        ClientRule::best(rules, client_id, None, |limit| limit.map(Reverse))?.1
+    }
+
+    #[test]
+    fn a_rule_for_the_principal_wins_and_no_client_id_can_claim_it() {
+        let rules = ["web=5", "principal:vip*=7", "9"].map(|text| count_rule(text).unwrap());
+        let best = |id, principal| {
+            let (basis, limit) = ClientRule::best(&rules, id, Some(principal), |it| it).unwrap();
+            (basis, limit.unwrap().get())
+        };
+        assert_eq!(best("web", "vip-1"), (Basis::Principal, 7));
+        assert_eq!(best("web", "other"), (Basis::ClientId, 5));
+        assert_eq!(best("principal:vip", "other"), (Basis::ClientId, 9));
+    }
 
     #[test]
     fn the_most_specific_rule_wins_in_any_order() {

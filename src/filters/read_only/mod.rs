@@ -1,6 +1,5 @@
 //! `--read-only`: what may reach the broker, and how the rest is refused.
 
-mod metadata;
 mod produce;
 #[cfg(test)]
 mod tests;
@@ -13,14 +12,14 @@ use std::time::Instant;
 
 use tracing::warn;
 
-use super::{Feature, FilterSettings};
+use super::{Feature, FilterSettings, auto_creation};
 use crate::admin::status::Status;
 use crate::admin::{Page, Report};
 use crate::log_limit::LogLimit;
 use crate::metrics::{ByApi, CloseReason, Metrics};
 use crate::registry::ConnectionMetrics;
 use crate::session::filter::{
-    Attached, Filter, Follow, Handling, LocalReply, Objection, Reply, Request, Verdict,
+    Attached, Filter, Follow, Handling, LocalReply, Objection, Patch, Reply, Request, Verdict,
 };
 use crate::session::{Close, Edits, Shared};
 use crate::setting::Reloads;
@@ -132,7 +131,7 @@ impl Attached for Guard {
         let head = &request.head;
         let verdict = match head.api {
             Api::METADATA => {
-                metadata::creation_flag(request)?;
+                auto_creation::creation_flag(request)?;
                 return Ok(Verdict::Forward);
             }
             Api::PRODUCE if head.expects_reply => Verdict::Swallow,
@@ -160,7 +159,7 @@ impl Attached for Guard {
                 self.refusal = Some(Refusal::begin(request, &self.shared.memory));
                 Ok(Follow::REQUEST)
             }
-            Api::METADATA if metadata::forbid_creation(request, edits)? => {
+            Api::METADATA if auto_creation::forbid_creation(request, edits)? => {
                 self.asked_as.push_back(request.head.version);
                 Ok(Follow::REPLY)
             }
@@ -168,8 +167,11 @@ impl Attached for Guard {
         }
     }
 
-    fn request_landmark(&mut self, landmark: Landmark<'_>) -> Result<(), Objection> {
-        self.refusal.as_mut().map_or(Ok(()), |refusal| refusal.see(landmark, &self.shared.memory))
+    fn request_landmark(&mut self, landmark: Landmark<'_>) -> Result<Option<Patch>, Objection> {
+        if let Some(refusal) = &mut self.refusal {
+            refusal.see(landmark, &self.shared.memory)?;
+        }
+        Ok(None)
     }
 
     fn end_request(&mut self) -> Option<LocalReply> {
@@ -178,13 +180,13 @@ impl Attached for Guard {
         refusal.into_reply()
     }
 
-    fn judge_reply(&mut self, _: &Reply) -> Handling {
+    fn judge_reply(&mut self, _: &Reply, _: &[u8]) -> Handling {
         Handling::Whole
     }
 
     fn edit_reply(&mut self, frame: &[u8], edits: &mut Edits) -> Result<(), Objection> {
         let Some(version) = self.asked_as.pop_front() else { return Ok(()) };
-        Ok(metadata::turn_back(frame, version, edits)?)
+        Ok(auto_creation::turn_back(frame, version, edits)?)
     }
 }
 

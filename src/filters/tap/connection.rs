@@ -97,17 +97,17 @@ impl Attached for Tapped {
         } else {
             self.unacknowledged = Some(draft);
         }
-        Ok(Follow { request: true, reply: expects_reply })
+        Ok(Follow { reply: expects_reply, ..Follow::REQUEST })
     }
 
-    fn request_landmark(&mut self, landmark: Landmark<'_>) -> Result<(), Objection> {
+    fn request_landmark(&mut self, landmark: Landmark<'_>) -> Result<Option<Patch>, Objection> {
         match (self.unacknowledged.as_mut().or(self.awaited.back_mut()), landmark) {
             (Some(draft), Landmark::Batch(head)) => draft.add_batch(head),
             (Some(draft), _) => self.context.note_name(draft, landmark),
             // Its reply has come before its end.
             (None, _) => {}
         }
-        Ok(())
+        Ok(None)
     }
 
     fn end_request(&mut self) -> Option<LocalReply> {

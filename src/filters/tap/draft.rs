@@ -12,7 +12,7 @@ use super::Tap;
 use super::watcher::{Watcher, fits};
 use crate::admin::exchange::{Exchange, Outcome, Selection};
 use crate::printable::printable;
-use crate::registry::ConnectionMetrics;
+use crate::registry::{ANONYMOUS, ConnectionMetrics};
 use crate::session::filter::Request;
 use crate::wire::{Api, BatchHead, ErrorCode};
 
@@ -111,6 +111,7 @@ impl Draft {
         Exchange {
             time: humantime::format_rfc3339_millis(SystemTime::now() - took).to_string(),
             client_id: self.client_id.to_string(),
+            principal: connection.printable_principal().unwrap_or_else(|| ANONYMOUS.into()),
             connection: connection.id,
             broker: connection.broker.get().copied(),
             api: self.api.to_string(),

@@ -23,10 +23,10 @@ use bytes::Bytes;
 use super::Credentials;
 use super::settings::first_given;
 use super::tokens::{Token, Tokens};
-use super::web::Web;
 use crate::address::HostPort;
 use crate::net::secrets::{Secret, Watcher, printable};
 use crate::net::tls::WebTls;
+use crate::net::web::Web;
 use crate::sasl::msk;
 
 #[derive(clap::Args, Clone, Debug, Default)]

@@ -5,7 +5,6 @@ mod conversation;
 mod oauth;
 mod settings;
 mod tokens;
-mod web;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
@@ -13,7 +12,6 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::{Context, Result};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
-use ring::rand::{self, SystemRandom};
 use tokio::sync::Mutex;
 
 use self::conversation::Conversation;
@@ -274,7 +272,6 @@ fn without_request_id(reason: &str) -> &str {
 }
 
 fn nonce() -> Result<String, LoginError> {
-    let random = rand::generate::<[u8; 24]>(&SystemRandom::new());
-    let random = random.map_err(|_| LoginError::Internal("get random bytes"))?;
-    Ok(BASE64_URL_SAFE_NO_PAD.encode(random.expose()))
+    let random = sasl::random().ok_or(LoginError::Internal("get random bytes"))?;
+    Ok(BASE64_URL_SAFE_NO_PAD.encode(random))
 }

@@ -14,11 +14,11 @@ use tracing::warn;
 
 use super::settings::first_given;
 use super::tokens::{Token, Tokens};
-use super::web::{self, Web};
 use super::{Credentials, NameAndPassword};
 use crate::net::secrets::{Live, Secret, Source, Watcher};
 use crate::net::tls::WebTls;
 use crate::net::tunnel::Tunnel;
+use crate::net::web::{self, Web};
 use crate::sasl::oauthbearer;
 use crate::setting::MayHoldSecret;
 

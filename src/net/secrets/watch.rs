@@ -32,6 +32,17 @@ impl<T: Clone> Live<T> {
     pub fn get(&self) -> T {
         self.0.borrow().clone()
     }
+
+    /// The value, if it is newer than the last that this copy took.
+    pub fn take_change(&mut self) -> Option<T> {
+        self.0.has_changed().is_ok_and(|it| it).then(|| self.0.borrow_and_update().clone())
+    }
+
+    pub async fn changed(&mut self) {
+        if self.0.changed().await.is_err() {
+            std::future::pending().await
+        }
+    }
 }
 
 /// Reads sources, and remembers what they held.

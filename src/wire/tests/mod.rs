@@ -1,20 +1,20 @@
 mod error_replies;
 mod landmarks;
 mod properties;
-mod samples;
+pub mod samples;
 
 use kafka_protocol::messages::{RequestHeader, ResponseHeader};
 use kafka_protocol::protocol::{Encodable, HeaderVersion, Request};
 
 use super::Writer;
 
-fn request<R: Request>(body: &R, version: i16) -> Vec<u8> {
+pub fn request<R: Request>(body: &R, version: i16) -> Vec<u8> {
     let header = RequestHeader::default().with_request_api_key(R::KEY);
     let header = header.with_request_api_version(version).with_correlation_id(7);
     framed(&header, R::header_version(version), body, version)
 }
 
-fn reply<R: Encodable + HeaderVersion>(body: &R, version: i16) -> Vec<u8> {
+pub fn reply<R: Encodable + HeaderVersion>(body: &R, version: i16) -> Vec<u8> {
     let header = ResponseHeader::default().with_correlation_id(7);
     framed(&header, R::header_version(version), body, version)
 }

@@ -12,6 +12,7 @@ use crate::cli::top::figures::{
 };
 
 /// The title of the column of sparklines.
+pub(super) const PRINCIPAL: &str = "PRINCIPAL";
 pub(super) const TREND: &str = "TREND";
 pub(super) const TREND_PERIODS: usize = 10;
 const GAUGE: usize = 6;

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::cells::{
-    TREND, TREND_PERIODS, error_rate, error_tally, error_total, flow, lag, level, list, name,
-    paused, per_second, tally, trend,
+    PRINCIPAL, TREND, TREND_PERIODS, error_rate, error_tally, error_total, flow, lag, level, list,
+    name, paused, per_second, tally, trend,
 };
 use super::families::Families;
 use super::marks::{self, Marks};
 use super::{Details, Look, Order, Row, lag_weight, total};
-use crate::admin::status::Watermarks;
+use crate::admin::status::{Watermarks, proved};
 use crate::admin::usage;
 use crate::cli::text::{Column, Tone, figure, word};
 use crate::cli::top::activity::{Activity, ConnectionActivity, History, client_name, named};
@@ -49,9 +49,18 @@ pub(super) fn rows(activity: &Activity) -> Vec<Client<'_>> {
         .collect()
 }
 
-pub(super) fn columns<'a>(marks: Watermarks, look: Look) -> Vec<Column<'a, Client<'a>>> {
+pub(super) fn columns<'a>(
+    marks: Watermarks,
+    has_principals: bool,
+    look: Look,
+) -> Vec<Column<'a, Client<'a>>> {
     let mut columns = vec![
         word("CLIENT", 0, move |row: &Client<'_>| row.marks.name(row.name, look)),
+        word(PRINCIPAL, 1, move |row: &Client<'_>| {
+            let principals = row.principals();
+            let others = if principals.len() > 1 { ",…" } else { "" };
+            name(Tone::Plain, &format!("{}{others}", principals.first().unwrap_or(&"-")), look)
+        }),
         word("SOFTWARE", 8, move |row: &Client<'_>| {
             name(Tone::Faint, row.software().unwrap_or("-"), look)
         }),
@@ -74,6 +83,7 @@ pub(super) fn columns<'a>(marks: Watermarks, look: Look) -> Vec<Column<'a, Clien
         word("FINDINGS", 7, move |row: &Client<'_>| row.marks.rules(look)),
     ];
     columns.retain(|column| look == Look::Wide || column.title != TREND);
+    columns.retain(|column| has_principals || column.title != PRINCIPAL);
     columns
 }
 
@@ -121,6 +131,10 @@ impl<'a> Client<'a> {
         (0..TREND_PERIODS).rev().map(period).collect()
     }
 
+    fn principals(&self) -> BTreeSet<&'a str> {
+        self.connections.iter().filter_map(|c| proved(&c.now.principal)).collect()
+    }
+
     fn software(&self) -> Option<&str> {
         let of_open = self.connections.iter().find_map(|c| c.now.software.as_deref());
         of_open.or_else(|| self.totals().find_map(|client| client.software.as_deref()))
@@ -150,7 +164,12 @@ impl Row for Client<'_> {
             let names = [&now.client_id].into_iter().chain(&now.user);
             names.chain(&now.topics).chain(&now.groups).map(String::as_str)
         });
-        [self.name].into_iter().chain(self.software()).chain(used).collect()
+        [self.name]
+            .into_iter()
+            .chain(self.software())
+            .chain(self.principals())
+            .chain(used)
+            .collect()
     }
 
     fn weight(&self, order: Order) -> (f64, f64) {
@@ -185,6 +204,7 @@ impl Row for Client<'_> {
         }
         vec![
             ("client", format!("{}{}", self.name, software.unwrap_or_default())),
+            ("principal", list(self.principals())),
             ("user", list(self.used(|c| c.user.as_slice()))),
             ("topics", list(self.used(|c| &c.topics))),
             ("groups", list(self.used(|c| &c.groups))),

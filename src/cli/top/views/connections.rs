@@ -1,8 +1,8 @@
 //! A row for each open connection.
 
-use super::cells::{TREND, error_tally, flow, lag, level, name, or_dash, paused, trend};
+use super::cells::{PRINCIPAL, TREND, error_tally, flow, lag, level, name, or_dash, paused, trend};
 use super::{Details, Look, Order, Row, lag_weight};
-use crate::admin::status::Watermarks;
+use crate::admin::status::{Watermarks, proved};
 use crate::cli::text::{Column, Tone, figure, word};
 use crate::cli::top::activity::{Activity, ConnectionActivity};
 use crate::cli::top::figures::{count, size, time};
@@ -15,11 +15,18 @@ pub(super) fn rows(activity: &Activity) -> Vec<Connection<'_>> {
     rows
 }
 
-pub(super) fn columns<'a>(marks: Watermarks, look: Look) -> Vec<Column<'a, Connection<'a>>> {
+pub(super) fn columns<'a>(
+    marks: Watermarks,
+    has_principals: bool,
+    look: Look,
+) -> Vec<Column<'a, Connection<'a>>> {
     // Scripts know this column by its shorter title.
     let fetch_lag = if look == Look::Plain { "LAG" } else { "FETCH LAG" };
     let mut columns = vec![
         word("CLIENT", 0, move |row: &Connection<'_>| name(Tone::Plain, row.client(), look)),
+        word(PRINCIPAL, 1, move |row: &Connection<'_>| {
+            name(Tone::Plain, proved(&row.now.principal).unwrap_or("-"), look)
+        }),
         word("SOFTWARE", 6, move |row: &Connection<'_>| {
             name(Tone::Plain, row.now.software.as_deref().unwrap_or("-"), look)
         }),
@@ -41,6 +48,7 @@ pub(super) fn columns<'a>(marks: Watermarks, look: Look) -> Vec<Column<'a, Conne
         word("PAUSED", 0, move |row: &Connection<'_>| paused(Some(row), look)),
     ];
     columns.retain(|column| look == Look::Wide || column.title != TREND);
+    columns.retain(|column| has_principals || column.title != PRINCIPAL);
     columns
 }
 
@@ -50,7 +58,8 @@ impl Row for Connection<'_> {
     }
 
     fn names(&self) -> Vec<&str> {
-        [self.client(), &self.now.peer].into_iter().chain(self.now.software.as_deref()).collect()
+        let known = [self.now.software.as_deref(), proved(&self.now.principal)];
+        [self.client(), &self.now.peer].into_iter().chain(known.into_iter().flatten()).collect()
     }
 
     fn weight(&self, order: Order) -> (f64, f64) {
@@ -74,6 +83,7 @@ impl Row for Connection<'_> {
         let (requests, paused) = (count(now.requests as f64), time(now.paused_seconds));
         vec![
             ("client", self.client().to_owned()),
+            ("principal", proved(&now.principal).unwrap_or_default().to_owned()),
             ("software", now.software.clone().unwrap_or_default()),
             ("peer", format!("{} to port {}, for {}", now.peer, now.port, time(now.age_seconds))),
             ("priority", now.priority.clone().unwrap_or_default()),

@@ -12,6 +12,7 @@ mod topics;
 use super::activity::Activity;
 use super::summary;
 use super::verdict::{self, Verdict};
+use crate::admin::status::proved;
 use crate::cli::text::{Column, Filled, Line, Tone, fill};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -125,14 +126,19 @@ impl View {
     ) -> Option<Sheet> {
         let pick = Pick { choice, order: self.order(choice.order), selected };
         let marks = activity.status.watermarks;
+        let has_principals =
+            activity.connections.iter().any(|c| proved(&c.now.principal).is_some());
         Some(match self {
-            Self::Clients => pick.sheet(clients::rows(activity), &clients::columns(marks, look)),
+            Self::Clients => {
+                pick.sheet(clients::rows(activity), &clients::columns(marks, has_principals, look))
+            }
             Self::Topics => pick.sheet(topics::rows(activity), &topics::columns(look)),
             Self::Groups => pick.sheet(groups::rows(activity), &groups::columns(look)),
             Self::Brokers => pick.sheet(brokers::rows(activity), &brokers::columns(look)),
-            Self::Connections => {
-                pick.sheet(connections::rows(activity), &connections::columns(marks, look))
-            }
+            Self::Connections => pick.sheet(
+                connections::rows(activity),
+                &connections::columns(marks, has_principals, look),
+            ),
             Self::Verdicts => return None,
         })
     }

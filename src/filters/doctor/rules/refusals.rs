@@ -112,6 +112,6 @@ fn grant(code: ErrorCode, api: Api, client: &Client) -> String {
     let user = client.user.as_ref().map_or("its principal".into(), |user| format!("User:{user}"));
     format!(
         "Check the name, or allow {user} {right} with kafka-acls --add. \
-         weir's own rules, such as --read-only, refuse in the same way."
+         weir's --access-rules and --read-only refuse in the same way, and say so in weir's log."
     )
 }

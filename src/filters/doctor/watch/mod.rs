@@ -170,7 +170,7 @@ impl Attached for Watch {
         match request.head.api {
             Api::PRODUCE => {
                 let is_followed = self.produces.admit(request, &self.notebook);
-                return Ok(Follow { request: is_followed, reply: true });
+                return Ok(Follow { request: is_followed, ..Follow::REPLY });
             }
             Api::FETCH => self.fetches.admit(request, &self.notebook),
             _ => {
@@ -181,12 +181,12 @@ impl Attached for Watch {
         Ok(Follow::REPLY)
     }
 
-    fn request_landmark(&mut self, landmark: Landmark<'_>) -> Result<(), Objection> {
+    fn request_landmark(&mut self, landmark: Landmark<'_>) -> Result<Option<Patch>, Objection> {
         self.notebook.write(self.now, |notes| self.produces.see(landmark, notes, self.now));
-        Ok(())
+        Ok(None)
     }
 
-    fn judge_reply(&mut self, reply: &Reply) -> Handling {
+    fn judge_reply(&mut self, reply: &Reply, _: &[u8]) -> Handling {
         if matches!(reply.api, Api::SYNC_GROUP | Api::OFFSET_FETCH) && reply.size <= LONGEST_READ {
             return Handling::PreferWhole { extra: 0 };
         }

@@ -9,7 +9,7 @@ use crate::session::filter::Request;
 use crate::wire::{REPLY_HEAD_BYTES, ReadError, Reader};
 
 const VERSION: Range<usize> = 6..8;
-const FLAG_SINCE: i16 = 4;
+pub(super) const FLAG_SINCE: i16 = 4;
 const NO_CREATION: &[u8] = &[0];
 
 /// Where the flag is or would be, in a request that names topics.

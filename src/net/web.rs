@@ -1,4 +1,4 @@
-//! How weir reaches token endpoints and AWS: through the tunnel if there is one, and with TLS.
+//! How weir reaches token endpoints, key sets and AWS: through the tunnel if there is one, and with TLS.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,7 +16,7 @@ use crate::net::{http, tcp};
 const LARGEST_REPLY: usize = 256 * 1024;
 
 #[derive(Clone)]
-pub(super) struct Web {
+pub(crate) struct Web {
     pub tls: WebTls,
     /// Used for every host but this machine.
     pub tunnel: Option<Arc<Tunnel>>,
@@ -48,7 +48,7 @@ impl Web {
     }
 }
 
-pub(super) fn server(url: &Uri) -> Option<HostPort> {
+pub(crate) fn server(url: &Uri) -> Option<HostPort> {
     let host = url.host()?.trim_matches(['[', ']']).to_owned();
     Some(HostPort {
         host,
@@ -56,6 +56,6 @@ pub(super) fn server(url: &Uri) -> Option<HostPort> {
     })
 }
 
-pub(super) fn is_encrypted(url: &Uri) -> bool {
+pub(crate) fn is_encrypted(url: &Uri) -> bool {
     url.scheme_str() != Some("http")
 }
