@@ -4,7 +4,7 @@
 install_tools() {
   from_debian cc:build-essential c++:build-essential make:build-essential git:git \
     javac:default-jdk-headless mvn:maven openssl:openssl shellcheck:shellcheck \
-    promtool:prometheus ss:iproute2 tmux:tmux
+    kcat:kcat promtool:prometheus ss:iproute2 tmux:tmux
   # Debian ships venv apart from Python, and it has no program to look for.
   python3 -c 'import ensurepip' 2>/dev/null || from_debian ensurepip:python3-venv
 

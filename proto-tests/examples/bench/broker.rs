@@ -4,8 +4,11 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use bytes::Bytes;
+use kafka_protocol::messages::MetadataResponse;
+use kafka_protocol::messages::metadata_response::MetadataResponseTopic;
 use proto_tests::scripted::{Topology, WEIR_CLIENT_ID};
-use proto_tests::wire::{self, Request};
+use proto_tests::wire::{self, Request, samples};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio_rustls::TlsAcceptor;
@@ -62,10 +65,21 @@ impl Broker {
         }
     }
 
+    /// Under access rules, weir asks which topic has the id that clients fetch by.
+    fn answer_weir(&self, request: &Request) -> Option<Bytes> {
+        let id = samples::fetch(1).topics[0].topic_id;
+        if !request.frame.windows(16).any(|bytes| bytes == id.as_bytes()) {
+            return self.topology.answer(request);
+        }
+        let name = samples::produce(0).topic_data.remove(0).name;
+        let topic = MetadataResponseTopic::default().with_name(Some(name)).with_topic_id(id);
+        Some(request.reply(&MetadataResponse::default().with_topics(vec![topic])))
+    }
+
     async fn serve(&self, mut stream: impl Stream) -> Result<()> {
         let mut request = read_request(&mut stream).await?;
         while request.client_id == WEIR_CLIENT_ID {
-            let reply = self.topology.answer(&request).context("weir asked something new")?;
+            let reply = self.answer_weir(&request).context("weir asked something new")?;
             stream.write_all(&reply).await?;
             stream.flush().await?;
             request = read_request(&mut stream).await?;

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use kafka_protocol::messages::{FetchRequest, FetchResponse};
-use proto_tests::wire::Request;
 use proto_tests::wire::samples::{self, FETCH_VERSION, MIB, PRODUCE_VERSION};
+use proto_tests::wire::{Request, text};
 
 use crate::frames::Frames;
 
@@ -16,6 +16,10 @@ const CHECKED_VARIANTS: usize = 7;
 pub enum Shape {
     Produce {
         bytes: usize,
+    },
+    ProduceToTopics {
+        bytes: usize,
+        topics: usize,
     },
     Fetch {
         bytes: usize,
@@ -57,6 +61,15 @@ impl Catalogue {
         let variant = |_| match shape {
             Shape::Produce { bytes } => {
                 let request = Request::new(PRODUCE_VERSION, 0, client_id, &samples::produce(bytes));
+                (request.frame.clone(), Some(request.reply(&samples::produce_reply())))
+            }
+            Shape::ProduceToTopics { bytes, topics } => {
+                let topic = |number| {
+                    let data = samples::produce(bytes / topics).topic_data.remove(0);
+                    data.with_name(text(format!("orders-{number}")).into())
+                };
+                let body = samples::produce(0).with_topic_data((0..topics).map(topic).collect());
+                let request = Request::new(PRODUCE_VERSION, 0, client_id, &body);
                 (request.frame.clone(), Some(request.reply(&samples::produce_reply())))
             }
             Shape::Fetch { bytes, partitions } => {

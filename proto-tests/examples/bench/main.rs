@@ -13,6 +13,7 @@ mod measure;
 mod peer;
 mod report;
 mod rig;
+mod rules;
 mod workload;
 
 use std::sync::Arc;
@@ -21,7 +22,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use clap::builder::PossibleValue;
 use clap::{Parser, ValueEnum, value_parser};
-use proto_tests::pki::Authority;
+use proto_tests::pki::{Authority, Folder};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
@@ -30,7 +31,7 @@ use crate::measure::Figures;
 use crate::peer::{Peer, Placement, WeirOptions};
 use crate::report::Results;
 use crate::rig::Rig;
-use crate::workload::{TLS, WORKLOADS, Workload};
+use crate::workload::{RULES, TLS, WORKLOADS, Workload};
 
 /// Measures weir beside HAProxy and a direct connection, and prints Markdown tables.
 #[derive(Parser)]
@@ -67,6 +68,7 @@ fn selectors() -> Vec<PossibleValue> {
         PossibleValue::new("neighbours").help("Idle and greedy neighbours, and pauses"),
         PossibleValue::new("growth").help("Ten times the connections or the frame size"),
         PossibleValue::new(TLS).help("Plaintext from the clients, and TLS to the brokers"),
+        PossibleValue::new(RULES).help("weir with 100 access rules, and the control with none"),
         PossibleValue::new(kafka::NAME).help(kafka::TITLE),
     ];
     let each =
@@ -107,7 +109,8 @@ fn main() -> Result<()> {
     println!("{}. Median (least–most) of {rounds} rounds of {seconds:?}.", machine()?);
 
     let all_cores = sched_getaffinity(None)?;
-    let placement = Placement { core: divide_cores(&all_cores)?, weir: options.weir.clone() };
+    let placement =
+        Placement { core: divide_cores(&all_cores)?, weir: options.weir.clone(), rules: None };
     let mut summary = Vec::new();
     for workload in WORKLOADS {
         let peers = options.chosen(workload.peers);
@@ -134,6 +137,9 @@ fn compare(
     placement: &Placement,
 ) -> Result<Results> {
     let ca = (workload.group == TLS).then(|| Authority::new("Brokers' CA"));
+    let folder = Folder::default();
+    let rules = (workload.group == RULES).then(|| rules::write_hundred(&folder));
+    let placement = &Placement { rules, ..placement.clone() };
     let run = |peer, catalogue: &Arc<Catalogue>| -> Result<Figures> {
         let rig = Rig::start(peer, placement, catalogue, options.seconds, ca.as_ref())?;
         (workload.measure)(&rig).with_context(|| format!("{} through {peer}", workload.name))

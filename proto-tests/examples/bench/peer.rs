@@ -75,9 +75,12 @@ impl WeirOptions {
 }
 
 /// How proxies are started.
+#[derive(Clone)]
 pub struct Placement {
     pub core: usize,
     pub weir: WeirOptions,
+    /// A file of access rules, which the control does without.
+    pub rules: Option<String>,
 }
 
 pub enum Proxy {
@@ -97,6 +100,8 @@ impl Proxy {
             let seed = topology.brokers.values().next().expect("there is a broker");
             let launch = placement.weir.launch(peer, seed).through(pinned_to(placement.core));
             let tls = ca.into_iter().flat_map(|ca| ["--upstream-tls", "--upstream-ca", &ca.file]);
+            let rules = placement.rules.iter().filter(|_| peer == Peer::Weir);
+            let launch = launch.args(rules.flat_map(|file| ["--access-rules", file]));
             Ok(Self::Weir(launch.args(tls).flags(flags).start().into()))
         };
         let tls = ca.map(|ca| format!("default-server ssl verify required ca-file {}", ca.file));

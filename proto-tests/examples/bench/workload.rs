@@ -27,6 +27,17 @@ const ENCRYPTING: &[Peer] = &[Weir, Control, Haproxy, HaproxyBuffers];
 /// The group in which the proxy speaks TLS 1.3 to the brokers. Both proxies choose AES-256-GCM.
 pub const TLS: &str = "tls";
 
+/// The group in which weir has access rules.
+pub const RULES: &str = "rules";
+
+const fn ruled(
+    name: &'static str,
+    title: &'static str,
+    measure: fn(&Rig) -> Result<Figures>,
+) -> Workload {
+    Workload { name, group: RULES, title, target: None, peers: &[Weir, Control], measure }
+}
+
 const fn produce(bytes: usize, connections: usize) -> Traffic {
     Traffic { shape: Shape::Produce { bytes }, connections, depth: 5 }
 }
@@ -132,6 +143,21 @@ pub const WORKLOADS: &[Workload] = &[
         peers: ENCRYPTING,
         measure: |rig| measure::cost(rig, fetch(MIB, 1)),
     },
+    ruled("rules-produce-1k", "Rules: Produce 1 KiB", |rig| measure::cost(rig, produce(KIB, 16))),
+    ruled("rules-produce-16k", "Rules: Produce 16 KiB", |rig| {
+        measure::cost(rig, produce(16 * KIB, 16))
+    }),
+    ruled("rules-produce-1m", "Rules: Produce 1 MiB", |rig| measure::cost(rig, produce(MIB, 4))),
+    ruled("rules-topics", "Rules: Produce 1 MiB to four topics", |rig| {
+        measure::cost(
+            rig,
+            Traffic { shape: Shape::ProduceToTopics { bytes: MIB, topics: 4 }, ..produce(MIB, 4) },
+        )
+    }),
+    ruled("rules-fetch-1m", "Rules: Fetch 1 MiB", |rig| measure::cost(rig, fetch(MIB, 1))),
+    ruled("rules-fetch-64p", "Rules: Fetch 1 MiB over 64 partitions", |rig| {
+        measure::cost(rig, fetch(MIB, 64))
+    }),
     Workload {
         name: "beside-idle",
         group: "neighbours",

@@ -147,6 +147,8 @@ impl Node {
             format!("offsets.topic.replication.factor={replicas}"),
             format!("transaction.state.log.replication.factor={replicas}"),
             format!("transaction.state.log.min.isr={}", replicas.min(2)),
+            format!("share.coordinator.state.topic.replication.factor={replicas}"),
+            format!("share.coordinator.state.topic.min.isr={}", replicas.min(2)),
         ];
         [&own[..], &spec.properties].concat().join("\n").replace("{id}", &self.id.to_string())
     }

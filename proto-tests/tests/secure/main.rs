@@ -6,6 +6,7 @@ mod kafka {
     mod check;
     mod expiry;
     mod key_forms;
+    mod logins;
     mod refusals;
     mod sni;
     mod stage;
@@ -15,6 +16,7 @@ mod scripted {
     mod aws;
     mod deadlines;
     mod delivery;
+    mod door;
     mod listener;
     mod login;
     mod memory;
@@ -31,4 +33,5 @@ mod parts {
     pub mod http;
     pub mod issuer;
     pub mod server;
+    pub mod users;
 }

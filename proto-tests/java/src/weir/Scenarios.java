@@ -46,6 +46,7 @@ public final class Scenarios {
       case "read-only" -> ReadOnly.lookButDoNotTouch(clients, topic);
       case "rehearse-producer" -> Rehearsal.produce(clients, topic);
       case "rehearse-consumer" -> Rehearsal.consume(clients, topic);
+      case "access" -> Access.tryEverything(clients, topic);
       case "careless" -> Careless.runSideBySide(clients, topic);
       default -> throw new IllegalArgumentException("there is no scenario named " + scenario);
     }

@@ -1,6 +1,7 @@
 //! Every major client against two releases of Kafka, and with fetch tuning off and all on: the
 //! table in docs/compatibility.md.
 
+mod least_privilege;
 mod route;
 mod scenario;
 mod tools;

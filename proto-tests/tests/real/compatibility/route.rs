@@ -35,6 +35,17 @@ pub struct Route<'a> {
     pub weir: Option<&'a mut Weir>,
 }
 
+impl<'a> Route<'a> {
+    pub fn through(weir: &'a mut Weir, kafka: &Cluster, name: &str) -> Self {
+        Self {
+            bootstrap: weir.addr().to_string(),
+            brokers: sorted(kafka.nodes().iter().map(|node| weir.broker_addr(node.id()))),
+            name: name.to_owned(),
+            weir: Some(weir),
+        }
+    }
+}
+
 #[derive(Debug, PartialEq)]
 enum Verdict {
     Passes,
@@ -51,12 +62,7 @@ fn judge(Cell { kafka, name, flags }: Cell, test: impl Fn(Route)) -> Verdict {
     let passes = |run: &dyn Fn()| catch_unwind(AssertUnwindSafe(run)).is_ok();
     let through_weir = || {
         let mut weir = Weir::upstream(kafka.bootstrap(PLAIN)).flags(flags).start();
-        test(Route {
-            bootstrap: weir.addr().to_string(),
-            brokers: sorted(kafka.nodes().iter().map(|node| weir.broker_addr(node.id()))),
-            name: name.to_owned(),
-            weir: Some(&mut weir),
-        });
+        test(Route::through(&mut weir, kafka, name));
         kafka.visits(PLAIN).assert_all_by_weir();
         for gauge in ["weir_connections_open", "weir_in_flight_requests", "weir_in_flight_bytes"] {
             weir.wait_for_metric(gauge, &[], 0.0);

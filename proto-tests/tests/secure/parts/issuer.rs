@@ -39,11 +39,15 @@ pub fn token_header() -> String {
 pub fn token(audience: &str, seconds: i64) -> String {
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() as i64;
     let claims = json!({"iss": ISSUER, "aud": audience, "sub": "app", "iat": now - 7200, "exp": now + seconds + 1});
-    let signed = format!("{}.{}", token_header(), encode(claims.to_string()));
+    sign(&token_header(), &claims)
+}
+
+pub fn sign(header: &str, claims: &serde_json::Value) -> String {
+    let signed = format!("{header}.{}", encode(claims.to_string()));
     format!("{signed}.{}", encode(KEY.sign(&SystemRandom::new(), signed.as_bytes()).unwrap()))
 }
 
-fn encode(bytes: impl AsRef<[u8]>) -> String {
+pub fn encode(bytes: impl AsRef<[u8]>) -> String {
     BASE64_URL_SAFE_NO_PAD.encode(bytes)
 }
 
