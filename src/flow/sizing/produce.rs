@@ -203,7 +203,7 @@ impl ProduceSizer {
 /// The bytes to leave in the broker's queue, so that it always has its next request at hand.
 fn harmless_queue(round: &Round) -> f64 {
     // Small requests come and go in bursts, and a broker needs a longer line of them to stay busy.
-    let of_small_requests = round.bytes_in(4 * HARMLESS_DELAY).min(512.0 * 1024.0);
+    let of_small_requests = round.bytes_in(4 * HARMLESS_DELAY).min(352.0 * 1024.0);
     // The more is on the wire or waits for replicas, the less evenly it comes back.
     let of_long_trips = round.window_for(0.0) / 2.0;
     let least = round.bytes_in(HARMLESS_DELAY).max(1.75 * round.request_size());
