@@ -1,6 +1,6 @@
 //! Names what an application does wrong, and the setting that mends it.
 //!
-//! Each connection is watched by a [`Watch`], which writes what it sees in notes of its own. Once a
+//! Each connection is watched from a [`Post`], which writes what it sees in notes of its own. Once a
 //! second, and before a page is written, the notes go into the [`Ledger`]. The [`rules`] read that,
 //! and [`Cases`] turns what they say into findings with a start and an end.
 
@@ -17,6 +17,8 @@ mod table;
 mod tests;
 mod watch;
 
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
 use std::time::{Instant, SystemTime};
 
@@ -33,7 +35,9 @@ use allowance::Allowance;
 use cases::Cases;
 use ledger::Ledger;
 use notes::Inbox;
-use watch::Watch;
+use watch::Post;
+
+const CROWD: usize = 64;
 
 /// A client id, topic or group, with nothing in it that could steer a terminal.
 type Name = Arc<str>;
@@ -43,6 +47,8 @@ pub(super) struct Doctor {
     /// Known from the first connection on. It is weak because its rules hold this filter.
     shared: OnceLock<Weak<Shared>>,
     inbox: Inbox,
+    /// Connections since the inbox was last emptied.
+    arrivals: AtomicUsize,
     /// No thread that relays takes this lock.
     state: Mutex<State>,
 }
@@ -61,11 +67,7 @@ impl Doctor {
         let mut guard = lock(&self.state);
         let Some(shared) = self.shared.get().and_then(Weak::upgrade) else { return guard };
         let State { ledger, cases, allowance } = &mut *guard;
-        let allowance = allowance.get_or_insert_with(|| Allowance::for_ledger(&shared.memory));
-        for notes in self.inbox.take() {
-            self.inbox.dropped.add(notes.allowance.refusals());
-            ledger.absorb(&notes, &shared.cluster.topics, allowance, now);
-        }
+        let allowance = self.take_in(ledger, allowance, &shared, now);
         let open = shared.registry.connections.iter().filter_map(|connection| {
             let oldest = connection.oldest().map(|(slot, _)| Api::in_slot(slot));
             Some((connection.client_id.get()?.clone(), oldest == Some(Api::FETCH)))
@@ -79,6 +81,36 @@ impl Doctor {
         cases.update(rules::symptoms(ledger, now), now, SystemTime::now());
         ledger.make_room(allowance, now);
         guard
+    }
+
+    fn take_in<'a>(
+        &self,
+        ledger: &mut Ledger,
+        allowance: &'a mut Option<Allowance>,
+        shared: &Shared,
+        now: Instant,
+    ) -> &'a mut Allowance {
+        let allowance = allowance.get_or_insert_with(|| Allowance::for_ledger(&shared.memory));
+        self.arrivals.store(0, Relaxed);
+        for notes in self.inbox.take() {
+            self.inbox.dropped.add(notes.allowance.refusals());
+            ledger.absorb(&notes, &shared.cluster.topics, allowance, now);
+        }
+        allowance
+    }
+
+    /// Thousands of clients may arrive between two ticks, and the heap would keep the size that
+    /// their notes had all together.
+    fn keep_up_with_crowd(self: &Arc<Self>, shared: &Arc<Shared>) {
+        if self.arrivals.fetch_add(1, Relaxed) + 1 == CROWD
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            let (doctor, shared) = (self.clone(), shared.clone());
+            runtime.spawn_blocking(move || {
+                let State { ledger, allowance, .. } = &mut *lock(&doctor.state);
+                doctor.take_in(ledger, allowance, &shared, Instant::now());
+            });
+        }
     }
 
     fn fill(&self, status: &mut Status, now: Instant) {
@@ -131,6 +163,7 @@ impl Filter for Doctor {
         now: Instant,
     ) -> Box<dyn Attached> {
         self.shared.get_or_init(|| Arc::downgrade(shared));
-        Box::new(Watch::new(notes::Notebook::new(self, shared.clone(), connection.clone()), now))
+        self.keep_up_with_crowd(shared);
+        Box::new(Post::new(notes::Notebook::new(self, shared.clone(), connection.clone()), now))
     }
 }

@@ -111,7 +111,7 @@ fn grant(code: ErrorCode, api: Api, client: &Client) -> String {
     };
     let user = client.user.as_ref().map_or("its principal".into(), |user| format!("User:{user}"));
     format!(
-        "Check the name, or allow {user} {right} with kafka-acls --add. \
-         weir's --access-rules and --read-only refuse in the same way, and say so in weir's log."
+        "Check the name. If weir's log has this refusal, mend its --access-rules or --read-only \
+         as the line says. If not, allow {user} {right} with kafka-acls --add."
     )
 }

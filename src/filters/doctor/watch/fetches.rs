@@ -35,6 +35,10 @@ struct Answered {
 }
 
 impl Fetches {
+    pub fn has_begun(&self) -> bool {
+        self.0.is_some()
+    }
+
     pub fn admit(&mut self, request: &Request<'_>, notebook: &Notebook) {
         let state = self.0.get_or_insert_default();
         let fetch = request.whole().and_then(|frame| FetchRequest::read(&request.head, frame));

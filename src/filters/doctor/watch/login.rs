@@ -14,6 +14,10 @@ pub(super) struct Login {
 }
 
 impl Login {
+    pub fn is_in_use(&self) -> bool {
+        self.mechanism.is_some()
+    }
+
     pub fn see(&mut self, head: &RequestHead<'_>, message: Option<&Message<'_>>) {
         if head.api == Api::SASL_HANDSHAKE {
             *self = Self { mechanism: Some(name(head.mechanism)), ..Self::default() };

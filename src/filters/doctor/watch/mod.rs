@@ -4,37 +4,30 @@ mod fetches;
 mod groups;
 mod login;
 mod membership;
+mod post;
 mod produces;
 
 use std::collections::VecDeque;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::Name;
 use super::notes::{Fault, Notebook, TopicKey};
 use crate::printable::printable;
 use crate::session::Edits;
-use crate::session::filter::{
-    Attached, Follow, Handling, Objection, Patch, Reply, Request, Verdict,
-};
+use crate::session::filter::{Attached, Follow, Objection, Patch, Reply, Request};
 use crate::wire::{Api, ErrorCode, FieldName, Landmark, Message, Subject, Walker, fetch};
 use fetches::Fetches;
 use groups::Step;
 use login::Login;
 use membership::Membership;
+pub(super) use post::Post;
 use produces::Produces;
 
-/// Longer requests and replies stream, and only their errors are noted.
-const LONGEST_READ: usize = 512 * 1024;
 const PRODUCE_TOPIC_IDS_SINCE: i16 = 13;
 
-/// A producer that closes this soon, with no more records than this, was hardly worth its start.
-const SHORT_LIFE: Duration = Duration::from_secs(10);
-const FEW_RECORDS: u64 = 20;
-
 #[derive(Debug)]
-pub(super) struct Watch {
+struct Watch {
     notebook: Notebook,
-    opened: Instant,
     /// When the latest request or reply began.
     now: Instant,
     produces: Produces,
@@ -68,11 +61,9 @@ struct Passing {
 }
 
 impl Watch {
-    pub fn new(notebook: Notebook, now: Instant) -> Self {
-        notebook.write(now, |notes| notes.conduct.is_new = true);
+    fn new(notebook: Notebook, now: Instant) -> Self {
         Self {
             notebook,
-            opened: now,
             now,
             produces: Produces::default(),
             fetches: Fetches::default(),
@@ -88,6 +79,14 @@ impl Watch {
                 has_topic_error: false,
             },
         }
+    }
+
+    /// Whether a later request needs anything that it has seen.
+    fn remembers(&self) -> bool {
+        self.membership.is_some()
+            || self.fetches.has_begun()
+            || self.login.is_in_use()
+            || self.produces.follows()
     }
 
     fn admit_other(&mut self, request: &Request<'_>) -> Awaited {
@@ -160,11 +159,6 @@ impl Watch {
 }
 
 impl Attached for Watch {
-    fn judge(&mut self, request: &Request<'_>) -> Result<Verdict, Objection> {
-        let wants_whole = is_read_whole(request.head.api) && request.size <= LONGEST_READ;
-        Ok(if wants_whole { Verdict::PreferWhole } else { Verdict::Forward })
-    }
-
     fn admit(&mut self, request: &Request<'_>, _: &mut Edits) -> Result<Follow, Objection> {
         self.now = request.now;
         match request.head.api {
@@ -184,13 +178,6 @@ impl Attached for Watch {
     fn request_landmark(&mut self, landmark: Landmark<'_>) -> Result<Option<Patch>, Objection> {
         self.notebook.write(self.now, |notes| self.produces.see(landmark, notes, self.now));
         Ok(None)
-    }
-
-    fn judge_reply(&mut self, reply: &Reply, _: &[u8]) -> Handling {
-        if matches!(reply.api, Api::SYNC_GROUP | Api::OFFSET_FETCH) && reply.size <= LONGEST_READ {
-            return Handling::PreferWhole { extra: 0 };
-        }
-        Handling::Stream
     }
 
     fn begin_reply(&mut self, reply: &Reply, _: bool) {
@@ -251,17 +238,6 @@ impl Attached for Watch {
             self.notebook.write(self.now, |notes| notes.conduct.new_producer_ids += 1);
         } else if matches!(api, Api::SASL_HANDSHAKE | Api::SASL_AUTHENTICATE) {
             self.notebook.write(self.now, |notes| self.login.end(error, &mut notes.conduct));
-        }
-    }
-}
-
-impl Drop for Watch {
-    fn drop(&mut self) {
-        let is_short = self.now.saturating_duration_since(self.opened) < SHORT_LIFE
-            && self.notebook.connection.opened.elapsed() < SHORT_LIFE;
-        if is_short && (1..=FEW_RECORDS).contains(&self.produces.records) {
-            let life = self.opened..self.now;
-            self.notebook.write(self.now, |notes| notes.conduct.short_life = Some(life));
         }
     }
 }

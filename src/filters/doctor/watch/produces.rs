@@ -15,7 +15,7 @@ const SAMPLE: u32 = 32;
 
 #[derive(Debug, Default)]
 pub(super) struct Produces {
-    /// Over the connection's life.
+    /// Since its watch began.
     pub records: u64,
     /// Where the request has got to.
     topic: TopicKey,
@@ -28,6 +28,10 @@ pub(super) struct Produces {
 }
 
 impl Produces {
+    pub fn follows(&self) -> bool {
+        self.followed.is_some()
+    }
+
     /// Returns whether the request's further landmarks are needed.
     pub fn admit(&mut self, request: &Request<'_>, notebook: &Notebook) -> bool {
         let (version, now) = (request.head.version, request.now);
