@@ -12,6 +12,7 @@ mod flow;
 pub mod fuzz;
 #[cfg(any(test, fuzzing))]
 mod harness;
+mod java_options;
 mod lock;
 mod log_limit;
 mod metrics;

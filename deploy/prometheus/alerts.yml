@@ -114,11 +114,11 @@ groups:
           summary: "{{ $labels.instance }} is injecting a fault, which may have been forgotten."
 
       - alert: WeirConfigRejected
-        expr: weir_config_last_reload_successful == 0
+        expr: weir_config_last_reload_successful == 0 or weir_files_rejected > 0
         for: 5m
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.instance }} rejected its config file, and would not start with it."
+          summary: "{{ $labels.instance }} rejected a changed file, and would not start with it. Its log says which."
 
       - alert: WeirCertificateExpiring
         expr: weir_certificate_expiry_timestamp_seconds - time() < 7 * 24 * 3600

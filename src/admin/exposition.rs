@@ -51,6 +51,17 @@ fn state(page: &mut Page, admin: &Admin) {
     page.sample(&[("outcome", "rejected")], reloads.failed.get());
     page.gauge("weir_config_last_reload_successful", "0 while the config file is rejected.");
     page.sample(&[], 1 - reloads.last_failed.get());
+    page.gauge(
+        "weir_files_rejected",
+        "Changed files of rules, users, certificates or secrets that weir could not take up.",
+    );
+    page.sample(
+        &[],
+        reloads
+            .rejected_files
+            .get()
+            .map_or(0, |count| count.load(std::sync::atomic::Ordering::Relaxed)),
+    );
 }
 
 fn connections(page: &mut Page, Shared { metrics, registry, .. }: &Shared) {

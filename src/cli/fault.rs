@@ -83,7 +83,9 @@ pub(super) fn run(flags: &FaultFlags) -> Result<(), Failure> {
             .map(|fault| line(fault).render(usize::MAX, false) + "\n")
             .collect(),
     };
-    print(&text).map_err(Failure::Other)
+    let has_cleared = matches!(flags.action, Action::Clear { .. }) && !listing.faults.is_empty();
+    let heading = if has_cleared && !flags.json { "Cleared:\n" } else { "" };
+    print(&format!("{heading}{text}")).map_err(Failure::Other)
 }
 
 pub(super) fn line(Fault { id, fault, selected, hits, .. }: &Fault) -> Line {

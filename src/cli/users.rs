@@ -103,7 +103,11 @@ fn replace(path: &Path, name: &str, line: Option<&str>) -> Result<()> {
     };
     let mut new: String = text::decode(&old).lines().map(edit).collect();
     new += line.filter(|_| !has_user).unwrap_or_default();
-    write_at_once(path, &new).with_context(|| format!("cannot write {shown}"))
+    write_at_once(path, &new).with_context(|| format!("cannot write {shown}"))?;
+    if has_user && line.is_some() {
+        eprintln!("{name} was a user already, and has the new password");
+    }
+    Ok(())
 }
 
 /// A running weir must never read half a file. A new one is readable by its owner alone.

@@ -32,6 +32,7 @@ pub(crate) struct Broker {
 struct State {
     address: HostPort,
     listed: bool,
+    rack: Box<str>,
     /// The cluster id in its latest reply that had one.
     cluster_id: Option<Box<str>>,
     /// When and why the last try to reach it failed, if it did.
@@ -47,6 +48,7 @@ impl State {
         Self {
             address,
             listed: true,
+            rack: Box::default(),
             cluster_id: None,
             failure: None,
             was_reached: false,
@@ -90,6 +92,15 @@ impl Broker {
 
     pub fn address(&self) -> HostPort {
         lock(&self.state).address.clone()
+    }
+
+    /// Empty if it has none.
+    pub fn rack(&self) -> Box<str> {
+        lock(&self.state).rack.clone()
+    }
+
+    pub(super) fn note_rack(&self, rack: &str) {
+        lock(&self.state).rack = rack.into();
     }
 
     /// Whether the cluster still names it as a live broker.

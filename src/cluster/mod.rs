@@ -55,6 +55,8 @@ pub(crate) enum ClusterError {
 pub(crate) struct Node {
     pub id: i32,
     pub address: HostPort,
+    /// `None` if the reply does not say, and empty if the broker has no rack.
+    pub rack: Option<Box<str>>,
 }
 
 /// Whether a reply names every live broker, so that the others have left.
@@ -222,7 +224,7 @@ impl Cluster {
 
         let mut advertised = Vec::new();
         let (mut portless, mut has_news) = (None, false);
-        for Node { id, address } in nodes {
+        for Node { id, address, rack } in nodes {
             let at = self.advertise.address(*id, ports.port_of(*id));
             if at.port == NO_PORT {
                 portless = portless.max(Some(*id));
@@ -236,6 +238,7 @@ impl Cluster {
                 Broker::new(Some(*id), address.clone(), load)
             });
             has_news |= broker.mark_listed_at(address);
+            rack.iter().for_each(|rack| broker.note_rack(rack));
             advertised.push(at);
         }
         if has_news {
@@ -273,7 +276,8 @@ mod tests {
     use super::*;
 
     fn nodes(ids: impl IntoIterator<Item = i32>) -> Vec<Node> {
-        let node = |id| Node { id, address: format!("kafka-{id}:9092").parse().unwrap() };
+        let node =
+            |id| Node { id, address: format!("kafka-{id}:9092").parse().unwrap(), rack: None };
         ids.into_iter().map(node).collect()
     }
 

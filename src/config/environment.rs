@@ -15,13 +15,15 @@ pub(crate) const ADMIN_VARIABLE: &str = "WEIR_ADMIN";
 
 /// These have no flag, since any user of the machine can read a command line. Each stands in for
 /// the setting with the same name and `-file` at the end.
-pub(crate) const SECRETS: [&str; 8] = [
+pub(crate) const SECRETS: [&str; 10] = [
     "WEIR_UPSTREAM_PASSWORD",
     "WEIR_UPSTREAM_OAUTH_TOKEN",
     "WEIR_UPSTREAM_OAUTH_CLIENT_SECRET",
     "WEIR_UPSTREAM_OAUTH_CA_PASSWORD",
     "WEIR_UPSTREAM_CA_PASSWORD",
     "WEIR_UPSTREAM_KEY_PASSWORD",
+    "WEIR_UPSTREAM_KEY_ENTRY_PASSWORD",
+    "WEIR_UPSTREAM_OAUTH_ASSERTION_KEY_PASSWORD",
     "WEIR_UPSTREAM_PROXY_PASSWORD",
     "WEIR_LISTEN_KEY_PASSWORD",
 ];

@@ -1,6 +1,7 @@
 //! Reads the layers in their order, at start and again for each reload.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::Mutex;
 
 use anyhow::{Context, Result};
@@ -16,7 +17,7 @@ use crate::net::secrets::Files;
 pub(crate) struct Inputs {
     flags: ArgMatches,
     variables: Variables,
-    /// The properties file as it was first read. It sets nothing reloadable, and may be a pipe.
+    /// A client's files as they were first read. They set nothing reloadable, and may be pipes.
     properties: Mutex<Files>,
 }
 
@@ -46,10 +47,11 @@ impl Inputs {
         }
         // A secret's file comes before its variable, whichever layer above names the file.
         environment::offer_secrets(&self.variables, &mut layers)?;
+        let read = &mut |path: &Path| lock(&self.properties).read(path);
         if let Some(path) = layers.path("upstream-properties") {
-            let bytes = lock(&self.properties).read(&path)?;
-            properties::offer(&path, &bytes, &mut layers)?;
+            properties::offer(&path, read, &mut layers)?;
         }
+        properties::offer_jaas(read, &mut layers)?;
         let settings = layers.settings()?;
         security::check(&settings)?;
         Ok(Loaded { settings, layers })
@@ -116,7 +118,8 @@ impl Loaded {
 
     pub fn from_properties(bytes: &[u8]) -> Result<Self> {
         let mut layers = Layers::default();
-        properties::offer("".as_ref(), bytes, &mut layers)?;
+        let mut only = Some(bytes.to_vec());
+        properties::offer("".as_ref(), &mut |_| only.take().context("no such file"), &mut layers)?;
         Ok(Self { settings: layers.settings()?, layers })
     }
 }

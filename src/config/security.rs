@@ -16,6 +16,10 @@ pub(crate) struct SecuritySettings {
     #[arg(long, value_name = "FILE")]
     upstream_properties: Option<PathBuf>,
 
+    /// Take the login from the KafkaClient section of this JAAS file [default: as Java finds it]
+    #[arg(long, value_name = "FILE")]
+    upstream_jaas: Option<PathBuf>,
+
     /// Lend weir's credentials to anyone who can reach a --listen address beyond loopback
     #[arg(long)]
     allow_unauthenticated_clients: bool,
@@ -108,7 +112,7 @@ mod tests {
         let manual = include_str!("../../docs/security.md").replace("\\\n", "").replace('"', "");
         let recipes = manual.lines().filter_map(|line| line.strip_prefix("weir run --upstream "));
         let recipes: Vec<&str> = recipes.collect();
-        assert_eq!(recipes.len(), 8);
+        assert_eq!(recipes.len(), 9);
         for recipe in recipes {
             let words = recipe.split_whitespace().map(|word| match word.starts_with('/') {
                 true if word.contains('.') => &pem,

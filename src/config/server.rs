@@ -5,6 +5,7 @@ use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use ipnet::IpNet;
 
 use crate::address::{HostMaybePort, parse_port};
 use crate::units;
@@ -23,6 +24,10 @@ pub(crate) struct ServerSettings {
     /// Answer /status and /tap beyond loopback. They name every client, and have no login
     #[arg(long)]
     pub admin_remote_status: bool,
+
+    /// Take a PROXY protocol header, v1 or v2, from the load balancers at these addresses
+    #[arg(long, value_name = "RANGE", value_delimiter = ',', value_parser = address_range)]
+    pub listen_proxy_protocol: Vec<IpNet>,
 
     /// Refuse clients beyond this many [default: 10000, or what the descriptor limit allows]
     #[arg(long, value_name = "N")]
@@ -105,4 +110,11 @@ fn socket_address(text: &str) -> Result<SocketAddr, String> {
     // Every client tries IPv4 for `localhost`, and not all try IPv6.
     let found = found.ok().and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
     found.ok_or_else(|| format!("`{host}` does not resolve: use an IP address of this machine"))
+}
+
+/// One address, or a range such as `10.0.0.0/8`.
+fn address_range(text: &str) -> Result<IpNet, &'static str> {
+    let text = text.trim();
+    let range = text.parse().or_else(|_| text.parse::<std::net::IpAddr>().map(IpNet::from));
+    range.map_err(|_| "give the load balancer's addresses, such as 10.0.0.0/8")
 }

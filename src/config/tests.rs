@@ -268,8 +268,16 @@ fn flags_in(cell: &str) -> impl Iterator<Item = &str> {
 
 #[test]
 fn the_reference_has_every_flag_with_its_default_and_no_other() {
-    let (definitions, rows) =
-        (definitions(), rows(&["configuration.md", "fetch-tuning.md", "security.md"]));
+    let (definitions, rows) = (
+        definitions(),
+        rows(&[
+            "configuration.md",
+            "fetch-tuning.md",
+            "security.md",
+            "upstream-logins.md",
+            "access.md",
+        ]),
+    );
     for arg in definitions.get_arguments() {
         let name = arg.get_long().unwrap();
         let default = arg.get_default_values().first().filter(|_| !arg.is_hide_default_value_set());
@@ -281,6 +289,7 @@ fn the_reference_has_every_flag_with_its_default_and_no_other() {
     }
     let equivalents = self::rows(&["kafka-proxy.md"]);
     let cells = rows.iter().map(|row| &row[0]).chain(equivalents.iter().map(|row| &row[1]));
+    let cells = cells.filter(|cell| !cell.contains("`weir users "));
     for flag in cells.flat_map(|cell| flags_in(cell)).filter(|flag| !flag.is_empty()) {
         let exists = definitions.get_arguments().any(|arg| arg.get_long() == Some(flag));
         assert!(exists, "docs/ names --{flag}, which weir does not have");

@@ -6,6 +6,7 @@ mod doctor;
 mod faults;
 mod fetch_tuning;
 mod limits;
+mod rack;
 mod read_only;
 mod tap;
 
@@ -16,6 +17,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use crate::admin::Report;
+use crate::cluster::Cluster;
 use crate::net::secrets::Watcher;
 use crate::pattern::Basis;
 use crate::session::Chain;
@@ -34,6 +36,8 @@ pub(crate) struct FilterSettings {
     #[command(flatten)]
     fetch_tuning: fetch_tuning::FetchSettings,
     #[command(flatten)]
+    rack: rack::RackSettings,
+    #[command(flatten)]
     faults: faults::FaultSettings,
 }
 
@@ -44,6 +48,11 @@ pub(crate) trait Feature: Filter + Report {
 
     /// Called about once a second, away from the threads that relay.
     fn tick(&self, _now: Instant) {}
+
+    /// Why its settings cannot work with this cluster, for `weir check`.
+    fn misfit(&self, _cluster: &Cluster) -> Option<String> {
+        None
+    }
 }
 
 /// Every feature, for as long as weir runs. One that is turned off wants no request.
@@ -68,6 +77,7 @@ impl Filters {
             Arc::new(read_only::ReadOnly::default()),
             Arc::new(faults::Faults::new(&settings.faults)),
             Arc::new(fetch_tuning::FetchTuning::new(&settings.fetch_tuning)),
+            Arc::new(rack::Rack::new(&settings.rack)),
         ];
         Ok(Self(observers.into_iter().chain(logins).chain(others).collect()))
     }
@@ -86,6 +96,10 @@ impl Filters {
             // A panic has been logged, and traffic does not depend on a tick.
             let _ = tokio::task::spawn_blocking(tick).await;
         }
+    }
+
+    pub fn misfit(&self, cluster: &Cluster) -> Option<String> {
+        self.0.iter().find_map(|feature| feature.misfit(cluster))
     }
 
     pub fn reports(&self) -> Vec<Arc<dyn Report>> {

@@ -1,5 +1,8 @@
 //! How reloading the settings has gone.
 
+use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, OnceLock};
+
 use super::Figure;
 
 #[derive(Debug, Default)]
@@ -8,6 +11,8 @@ pub(crate) struct Reloads {
     pub failed: Figure,
     /// 1 while the file is not what weir runs by.
     pub last_failed: Figure,
+    /// The same for the files of rules, users, certificates and secrets, as their watcher counts.
+    pub rejected_files: OnceLock<Arc<AtomicUsize>>,
 }
 
 impl Reloads {

@@ -128,14 +128,18 @@ impl Dialer {
         }
         let mut stream = match &self.tls {
             Some(tls) => {
+                let was_announced = tls.announces(&broker.host);
                 let stream = timeout_at(deadline, tls.connect(&broker.host, socket)).await;
+                if matches!(stream, Ok(Err(_))) && was_announced && !tls.announces(&broker.host) {
+                    return Box::pin(self.dial(broker)).await;
+                }
                 Stream::Tls(Box::new(stream.map_err(|_| late("finish the TLS handshake"))??))
             }
             None => Stream::Plain(socket),
         };
         let mut grant = Grant::unlimited();
         if let Some(login) = &self.login {
-            let outcome = timeout_at(deadline, login.first(&mut stream)).await;
+            let outcome = timeout_at(deadline, login.first(&mut stream, &broker.host)).await;
             grant = outcome.map_err(|_| late("answer the login"))??;
         }
         Ok(Dialled { stream, grant })
@@ -149,7 +153,7 @@ impl Dialer {
     ) -> Result<Grant, DialError> {
         let Some(login) = &self.login else { return Ok(Grant::unlimited()) };
         self.await_credentials().await?;
-        let outcome = timeout(LOGIN_AGAIN_DEADLINE, login.again(stream)).await;
+        let outcome = timeout(LOGIN_AGAIN_DEADLINE, login.again(stream, &broker.host)).await;
         let late = DialError::TimedOut("answer a second login", LOGIN_AGAIN_DEADLINE);
         let grant = match outcome.map_err(|_| late)? {
             // A rotated API key is another principal, and so is each session of an AWS role. The

@@ -4,17 +4,20 @@
 
 use std::error::Error;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
 use hyper::client::conn::http1;
-use hyper::header::{HOST, HeaderValue, USER_AGENT};
-use hyper::{Request, Response};
+use hyper::header::{HOST, HeaderValue, PROXY_AUTHORIZATION, USER_AGENT};
+use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::tls::explain_break;
+use crate::address::HostPort;
 use crate::units::show_size;
 
 const AGENT: &str = concat!("weir/", env!("CARGO_PKG_VERSION"));
@@ -59,6 +62,30 @@ pub(crate) async fn begin(
     // It ends when the body does or is dropped, and the body reports its errors.
     tokio::spawn(connection);
     sender.send_request(for_the_wire(request)?).await.map_err(explain)
+}
+
+/// Has a proxy join `socket` to `target`, or returns the status of its refusal.
+pub(super) async fn connect(
+    socket: TcpStream,
+    target: &HostPort,
+    authorization: Option<HeaderValue>,
+) -> Result<Result<TcpStream, StatusCode>> {
+    let target = target.to_string();
+    let mut request = Request::connect(&target).header(HOST, &target).header(USER_AGENT, AGENT);
+    if let Some(authorization) = authorization {
+        request = request.header(PROXY_AUTHORIZATION, authorization);
+    }
+    let (mut sender, connection) = http1::handshake(TokioIo::new(socket)).await.map_err(explain)?;
+    let _driver = AbortOnDropHandle::new(tokio::spawn(connection.with_upgrades()));
+    let reply =
+        sender.send_request(request.body(Full::<Bytes>::default())?).await.map_err(explain)?;
+    if !reply.status().is_success() {
+        return Ok(Err(reply.status()));
+    }
+    let tunnel = hyper::upgrade::on(reply).await.map_err(explain)?.downcast::<TokioIo<TcpStream>>();
+    // In Kafka, TLS and HTTP the client speaks first, so no byte of the server's can be here yet.
+    let tunnel = tunnel.ok().filter(|tunnel| tunnel.read_buf.is_empty());
+    Ok(Ok(tunnel.context("sent bytes after its answer: check that it is a proxy")?.io.into_inner()))
 }
 
 fn for_the_wire(mut request: Request<Bytes>) -> Result<Request<Full<Bytes>>> {

@@ -5,6 +5,7 @@ mod call;
 mod dial;
 pub(crate) mod http;
 pub(crate) mod login;
+mod proxy;
 pub(crate) mod race;
 mod resolve;
 pub(crate) mod secrets;

@@ -1,24 +1,24 @@
-//! Reaches brokers through a SOCKS proxy, or at other addresses than their own.
+//! Reaches brokers through a proxy, or at other addresses than their own.
 
 use std::io;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, bail, ensure};
 use tokio::net::TcpStream;
-use tokio_socks::tcp::Socks5Stream;
 
 use super::secrets::{Live, Secret, Source, Watcher};
-use super::tcp;
+use super::{proxy, tcp};
 use crate::address::{HostMaybePort, HostPort};
 use crate::setting::MayHoldSecret;
 
-const SOCKS_PORT: u16 = 1080;
+/// curl's default, for both kinds.
+const PROXY_PORT: u16 = 1080;
 
 #[derive(clap::Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Tunnels")]
 pub(crate) struct TunnelSettings {
-    /// Reach the brokers through a SOCKS5 proxy, such as `ssh -D`, which also resolves their names
-    #[arg(long, value_name = "socks5://[USER@]HOST:PORT", add = MayHoldSecret(show_proxy))]
+    /// Reach the brokers through a socks5:// or http:// proxy, such as `ssh -D`, which also resolves their names
+    #[arg(long, value_name = "SCHEME://[USER@]HOST:PORT", add = MayHoldSecret(show_proxy))]
     pub upstream_proxy: Option<String>,
 
     /// The password of that proxy's user; or set WEIR_UPSTREAM_PROXY_PASSWORD
@@ -64,7 +64,7 @@ pub(crate) enum TunnelError {
     )]
     ProxyDown(HostPort, io::Error),
     #[error("lies behind the proxy {0}, which {1}")]
-    Socks(HostPort, String),
+    Refused(HostPort, String),
 }
 
 pub(crate) struct Tunnel {
@@ -72,7 +72,14 @@ pub(crate) struct Tunnel {
     proxy: Option<Proxy>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Scheme {
+    Socks,
+    Http,
+}
+
 struct Proxy {
+    scheme: Scheme,
     address: HostPort,
     account: Option<(String, Live<Secret>)>,
 }
@@ -85,7 +92,7 @@ impl Tunnel {
             ensure!(!is_repeated, "--upstream-map names {broker} twice: remove one");
         }
         let proxy = settings.upstream_proxy.as_deref().map(parse_proxy).transpose()?;
-        let (address, user) = proxy.unzip();
+        let (place, user) = proxy.map(|(scheme, address, user)| ((scheme, address), user)).unzip();
         let account = match (user.flatten(), settings.upstream_proxy_password_file.clone()) {
             (None, None) => None,
             (Some(user), Some(source)) => Some((
@@ -98,11 +105,11 @@ impl Tunnel {
             ),
             (None, Some(_)) => {
                 bail!(
-                    "the proxy's password needs a user: write --upstream-proxy socks5://USER@HOST:PORT"
+                    "the proxy's password needs a user: write --upstream-proxy SCHEME://USER@HOST:PORT"
                 )
             }
         };
-        Ok(Self { map, proxy: address.map(|address| Proxy { address, account }) })
+        Ok(Self { map, proxy: place.map(|(scheme, address)| Proxy { scheme, address, account }) })
     }
 
     /// A mapped address is local, so it is never reached through the proxy.
@@ -146,52 +153,35 @@ impl Proxy {
     async fn connect(&self, broker: &HostPort) -> Result<TcpStream, TunnelError> {
         let socket = tcp::connect(&self.address).await;
         let socket = socket.map_err(|why| TunnelError::ProxyDown(self.address.clone(), why))?;
-        let target = (broker.host.as_str(), broker.port);
-        let outcome = match &self.account {
-            None => Socks5Stream::connect_with_socket(socket, target).await,
-            Some((user, password)) => {
-                let password = password.get();
-                Socks5Stream::connect_with_password_and_socket(
-                    socket,
-                    target,
-                    user,
-                    password.expose(),
-                )
-                .await
+        let account = self.account.as_ref().map(|(user, password)| (user, password.get()));
+        let account = account.as_ref().map(|(user, password)| (user.as_str(), password.expose()));
+        let outcome = match self.scheme {
+            Scheme::Socks => proxy::socks(socket, broker, account, "--upstream-proxy").await,
+            Scheme::Http => {
+                proxy::http(socket, broker, account.and_then(proxy::basic), "--upstream-proxy")
+                    .await
             }
         };
-        let failed = |error| TunnelError::Socks(self.address.clone(), explain(&error));
-        outcome.map(Socks5Stream::into_inner).map_err(failed)
-    }
-}
-
-fn explain(error: &tokio_socks::Error) -> String {
-    use tokio_socks::Error::*;
-    match error {
-        NoAcceptableAuthMethods | AuthorizationRequired | UnknownAuthMethod => {
-            "wants a login: write --upstream-proxy socks5://USER@HOST:PORT".to_owned()
-        }
-        PasswordAuthFailure(_) => "refused the login: check its user and password".to_owned(),
-        InvalidResponseVersion => "does not speak SOCKS5: check --upstream-proxy".to_owned(),
-        // This is all that `ssh -D` says of a name or port that fails at its end.
-        Io(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-            "hung up: check that it speaks SOCKS5, and can resolve and reach the broker".to_owned()
-        }
-        other => format!("could not reach it: {}", other.to_string().to_lowercase()),
+        outcome.map_err(|why| TunnelError::Refused(self.address.clone(), why))
     }
 }
 
 /// The user is hidden too, since people put a token or an escaped password in its place.
 fn show_proxy(url: &str) -> Option<String> {
-    let (address, user) = parse_proxy(url).ok()?;
-    Some(format!("socks5://{}{address}", user.map_or("", |_| "[hidden]@")))
+    let (scheme, address, user) = parse_proxy(url).ok()?;
+    let scheme = if scheme == Scheme::Http { "http" } else { "socks5" };
+    Some(format!("{scheme}://{}{address}", user.map_or("", |_| "[hidden]@")))
 }
 
-/// Returns the address and the user. clap must not run this: its errors quote the value.
-pub(crate) fn parse_proxy(url: &str) -> Result<(HostPort, Option<String>)> {
-    let form = "write --upstream-proxy as socks5://HOST:PORT, the only kind that weir supports";
+/// The last part is the user. clap must not run this: its errors quote the value.
+pub(crate) fn parse_proxy(url: &str) -> Result<(Scheme, HostPort, Option<String>)> {
+    let form = "write --upstream-proxy as socks5://HOST:PORT or http://HOST:PORT";
     let (scheme, rest) = url.trim().trim_end_matches('/').split_once("://").context(form)?;
-    ensure!(["socks5", "socks5h"].contains(&scheme.to_lowercase().as_str()), form);
+    let scheme = match scheme.to_lowercase().as_str() {
+        "socks5" | "socks5h" => Scheme::Socks,
+        "http" => Scheme::Http,
+        _ => bail!(form),
+    };
     let (user, address) = rest.rsplit_once('@').map_or((None, rest), |(user, at)| (Some(user), at));
     ensure!(
         user.is_none_or(|user| !user.contains(':')),
@@ -199,7 +189,7 @@ pub(crate) fn parse_proxy(url: &str) -> Result<(HostPort, Option<String>)> {
          or WEIR_UPSTREAM_PROXY_PASSWORD"
     );
     let HostMaybePort { host, port } = address.parse().ok().context(form)?;
-    Ok((HostPort { host, port: port.unwrap_or(SOCKS_PORT) }, user.map(str::to_owned)))
+    Ok((scheme, HostPort { host, port: port.unwrap_or(PROXY_PORT) }, user.map(str::to_owned)))
 }
 
 #[cfg(test)]
@@ -210,10 +200,11 @@ mod tests {
     fn a_proxy_is_read_as_curl_takes_it() {
         for (url, address, user) in [
             ("socks5://localhost", "localhost:1080", None),
+            ("http://squid:3128/", "squid:3128", None),
             ("SOCKS5H://[::1]:9/", "[::1]:9", None),
             ("socks5://me@corp@bastion:1", "bastion:1", Some("me@corp")),
         ] {
-            let (read, name) = parse_proxy(url).unwrap();
+            let (_, read, name) = parse_proxy(url).unwrap();
             assert_eq!((read.to_string().as_str(), name.as_deref()), (address, user));
         }
     }

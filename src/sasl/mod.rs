@@ -1,5 +1,6 @@
 //! The SASL mechanisms that Kafka uses: messages in, messages out, no I/O.
 
+#[cfg(feature = "aws")]
 pub(crate) mod msk;
 pub(crate) mod oauthbearer;
 pub(crate) mod replies;

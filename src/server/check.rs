@@ -40,6 +40,7 @@ pub(crate) struct ClusterCheck {
     pub cluster_id: Option<Box<str>>,
     pub needs_client_login: bool,
     pub brokers: Vec<BrokerCheck>,
+    misfit: Option<String>,
 }
 
 #[derive(Debug)]
@@ -65,7 +66,10 @@ impl Stage {
 
 impl ClusterCheck {
     pub fn first_failure(&self) -> Option<&str> {
-        self.brokers.iter().find_map(|broker| Some(&*broker.failure.as_ref()?.1))
+        self.brokers
+            .iter()
+            .find_map(|broker| Some(&*broker.failure.as_ref()?.1))
+            .or(self.misfit.as_deref())
     }
 }
 
@@ -100,7 +104,12 @@ impl Server {
         }
         checks.sort_by_cached_key(|check| (check.id, check.address.to_string()));
         let needs_client_login = cluster.needs_client_login.load(Relaxed);
-        ClusterCheck { cluster_id: cluster.id(), needs_client_login, brokers: checks }
+        ClusterCheck {
+            cluster_id: cluster.id(),
+            needs_client_login,
+            brokers: checks,
+            misfit: self.filters.misfit(cluster),
+        }
     }
 
     async fn check_each(self: &Arc<Self>, brokers: Vec<Arc<Broker>>) -> Vec<BrokerCheck> {
@@ -145,7 +154,8 @@ impl Server {
         }
         let failed = |error: DialError, otherwise| {
             let stage = match error {
-                DialError::Tls(_) | DialError::Call(CallError::NotAReply(NotAReply::Tls)) => {
+                DialError::Tls(_)
+                | DialError::Call(CallError::Tls(_) | CallError::NotAReply(NotAReply::Tls)) => {
                     Stage::Tls
                 }
                 DialError::TimedOut(what, _) if what.contains("TLS") => Stage::Tls,

@@ -10,9 +10,9 @@ use tokio::net::TcpStream;
 use tokio::sync::OwnedSemaphorePermit;
 use tracing::{Instrument, debug_span};
 
-use super::Server;
 use super::opening::{follow_stake, left_without_a_byte};
 use super::slots::{Occupant, Phase};
+use super::{Server, balancer};
 use crate::metrics::CloseReason;
 use crate::net::tcp;
 use crate::registry::Registration;
@@ -23,11 +23,17 @@ impl Server {
     /// Opening and closing are boxed, so that the task is no larger than an idle relay needs.
     pub(super) async fn serve(
         self: Arc<Self>,
-        socket: TcpStream,
-        peer: SocketAddr,
+        mut socket: TcpStream,
+        mut peer: SocketAddr,
         port: u16,
         slot: OwnedSemaphorePermit,
     ) {
+        if self.balancers.iter().any(|range| range.contains(&peer.ip().to_canonical())) {
+            match Box::pin(balancer::client_behind(&mut socket, peer)).await {
+                Ok(client) => peer = client,
+                Err(close) => return self.report_close(&close, peer, None),
+            }
+        }
         let waker = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
         let seen = self.shared.registry.register(peer, port, waker);
         let seat = self.slots.seat(slot, Arc::clone(&seen));

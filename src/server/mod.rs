@@ -1,5 +1,6 @@
 //! The running process: its listeners, its view of the cluster, and its connections' tasks.
 
+mod balancer;
 mod check;
 mod checkups;
 mod connection;
@@ -56,6 +57,8 @@ pub(crate) struct Server {
     shared: Arc<Shared>,
     filters: Filters,
     acceptor: Acceptor,
+    /// Peers that begin with a PROXY header.
+    balancers: Vec<ipnet::IpNet>,
     authority: Option<Arc<Authority>>,
     dialer: Dialer,
     readiness: Arc<Readiness>,
@@ -98,11 +101,13 @@ impl Server {
         let expiries = &shared.metrics.certificates;
         let dialer = Dialer::new(dial, &seeds, server.socket_buffer, expiries, &mut watcher)?;
         let acceptor = Acceptor::new(&security.listen, expiries, &mut watcher)?;
+        shared.metrics.reloads.rejected_files.get_or_init(|| watcher.rejected.clone());
         watcher.start().context("cannot watch the certificates and secrets")?;
         Ok(Self {
             shared,
             filters,
             acceptor,
+            balancers: server.listen_proxy_protocol.clone(),
             authority,
             dialer,
             readiness: Arc::default(),

@@ -8,6 +8,7 @@ use super::{
 };
 
 pub(crate) const SESSIONS_SINCE: i16 = 7;
+pub(crate) const RACKS_SINCE: i16 = 11;
 pub(crate) const TOPIC_IDS_SINCE: i16 = 13;
 /// A partition's fixed fields in a request, at their longest.
 pub(crate) const LONGEST_ENTRY: usize = 32;
@@ -111,6 +112,8 @@ pub(crate) struct FetchRequest<'a> {
     pub partition_count: usize,
     /// Tagged fields on a topic or a partition, which a rewritten list would lose.
     pub has_inner_tags: bool,
+    /// Where the frame has a rack field that names none.
+    pub empty_rack: Option<Range<usize>>,
     terms_span: Range<usize>,
     topics: &'a [u8],
     forgotten: &'a [u8],
@@ -133,9 +136,9 @@ impl<'a> FetchRequest<'a> {
         read_forgotten(&mut reader, version, |_, _| ())?;
         let forgotten = since(start, &reader);
 
-        if version >= 11 {
-            let _rack = reader.string()?;
-        }
+        let start = reader.position();
+        let lacks_rack = version >= RACKS_SINCE && reader.string()?.is_empty();
+        let empty_rack = lacks_rack.then(|| start..reader.position());
         for _ in 0..reader.tag_count()? {
             let (tag, length) = reader.tag_head()?;
             let value = reader.take(length)?;
@@ -151,6 +154,7 @@ impl<'a> FetchRequest<'a> {
             is_from_replica,
             partition_count,
             has_inner_tags,
+            empty_rack,
             terms_span,
             topics,
             forgotten,
@@ -193,7 +197,7 @@ pub(crate) fn closing_request(version: i16, id: i32) -> Vec<u8> {
     let session = SessionMark::closing(id);
     let terms = Terms { max_wait_millis: 0, min_bytes: 0, max_bytes: 0, isolation: 0, session };
     body.raw(&terms.to_bytes(version)).count(0).count(0);
-    if version >= 11 {
+    if version >= RACKS_SINCE {
         body.string(b"");
     }
     body.no_tags();

@@ -41,8 +41,8 @@ impl Foreign {
             Self::Http => {
                 "sent HTTP to a Kafka port: health and metrics are on --admin-listen".into()
             }
-            Self::ProxyProtocol => "sent a PROXY protocol header, which weir does not read: \
-                 turn the PROXY protocol off in the load balancer in front of weir"
+            Self::ProxyProtocol => "sent a PROXY protocol header: \
+                 add its address to --listen-proxy-protocol, or turn that off in the load balancer"
                 .into(),
             Self::Named(name) => {
                 format!("speaks {name}, not Kafka's protocol: check the port that it dials")

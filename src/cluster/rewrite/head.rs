@@ -52,7 +52,7 @@ fn metadata<'a>(
     for _ in 0..reader.count()? {
         found.read(reader)?;
         if version >= 1 {
-            let _rack = reader.string()?;
+            found.read_rack(reader)?;
         }
         reader.skip_tags()?;
     }
@@ -71,7 +71,7 @@ fn describe<'a>(
     if endpoint_type == BROKER_ENDPOINTS {
         for _ in 0..reader.count()? {
             found.read(reader)?;
-            let _rack = reader.string()?;
+            found.read_rack(reader)?;
             if version >= 2 {
                 let _is_fenced = reader.i8()?;
             }

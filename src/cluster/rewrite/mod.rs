@@ -55,8 +55,22 @@ impl Addresses {
         // Kafka writes "no node" with port -1.
         if port >= 0 || !host.is_empty() {
             let port = u16::try_from(port).map_err(|_| Malformed("a broker's port is no port"))?;
-            self.nodes.push(Node { id, address: HostPort { host: host_name(host), port } });
+            self.nodes.push(Node {
+                id,
+                address: HostPort { host: host_name(host), port },
+                rack: None,
+            });
             self.spans.push(start..reader.position());
+        }
+        Ok(())
+    }
+
+    /// Reads the rack that follows an address.
+    fn read_rack(&mut self, reader: &mut Reader<'_>) -> Result<(), ReadError> {
+        let is_of_last = self.spans.last().is_some_and(|span| span.end == reader.position());
+        let rack = reader.string()?;
+        if let Some(node) = self.nodes.last_mut().filter(|_| is_of_last) {
+            node.rack = Some(printable(rack));
         }
         Ok(())
     }

@@ -7,13 +7,14 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::names::{self, Meaning, Setting};
-use super::{jaas, syntax};
+use super::providers::{Providers, Read};
+use super::{jaas, jaas_file, spring, syntax};
 use crate::net::secrets::printable;
 use crate::text;
 
 const BLANKS: [(&str, &str); 2] = [("${", "}"), ("{{", "}}")];
-const UNEXPANDED: &str =
-    "it is a placeholder, which weir does not expand: put the value in its place";
+const UNEXPANDED: &str = "it is a placeholder that weir cannot fill in: \
+    check that its variable is set, or that its file exists and has that key, or put the value in its place";
 
 pub(super) struct Entry {
     pub line: usize,
@@ -57,15 +58,21 @@ impl Entry {
 
 /// If a setting appears twice, the last line wins, as it does in Kafka's clients.
 #[derive(Default)]
-pub(super) struct Document(BTreeMap<Setting, Entry>);
+pub(super) struct Document {
+    entries: BTreeMap<Setting, Entry>,
+    providers: Providers,
+}
 
 impl Document {
-    pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let lines = syntax::lines(&text::decode(bytes));
+    pub fn parse(bytes: &[u8], read: &mut Read<'_>) -> Result<Self> {
+        let mut lines = syntax::lines(&text::decode(bytes));
+        if spring::is_springs(&lines) {
+            lines = spring::translate(&lines)?;
+        }
         let has_escapes = !lines.iter().any(|line| names::is_librdkafkas(&line.name));
-        let mut document = Self::default();
+        let mut document = Self { providers: Providers::declared_in(&lines), ..Self::default() };
         let (mut prefixed, mut prefixed_tls) = (None, None);
-        for syntax::Line { number, name, raw } in lines {
+        for syntax::Line { number, name, raw, .. } in lines {
             let mut entry = Entry { line: number, name, value: raw };
             if entry.has_damaged_name() {
                 return Err(entry.refuse(text::DAMAGED));
@@ -86,7 +93,7 @@ impl Document {
                 let unescaped = syntax::unescape(&entry.value);
                 entry.value = unescaped.ok_or_else(|| entry.refuse("write a backslash as \\\\"))?;
             }
-            entry.value = syntax::unquote(entry.value.trim()).to_owned();
+            entry.value = document.providers.fill_in(syntax::unquote(entry.value.trim()), read);
             document.add(meaning, entry)?;
         }
 
@@ -98,29 +105,45 @@ impl Document {
         refusal.map_or(Ok(()), Err)?;
         let hint = if bytes.contains(&0) { ", and must be saved as UTF-8" } else { "" };
         ensure!(
-            !document.0.is_empty(),
+            !document.entries.is_empty(),
             "it sets neither bootstrap.servers nor security.protocol{hint}"
         );
         document.unfold_jaas()?;
         Ok(document)
     }
 
+    /// The login in a JAAS file, which has no providers.
+    pub fn parse_jaas(bytes: &[u8], _: &mut Read<'_>) -> Result<Self> {
+        let (line, value) = jaas_file::client_section(&text::decode(bytes))?;
+        let mut document = Self::default();
+        document
+            .entries
+            .insert(Setting::Jaas, Entry { line, name: "KafkaClient".to_owned(), value });
+        document.unfold_jaas()?;
+        Ok(document)
+    }
+
     pub fn get(&self, key: Setting) -> Option<&Entry> {
-        self.0.get(&key)
+        self.entries.get(&key)
     }
 
     pub fn first(&self, wanted: impl Fn(Setting) -> bool) -> Option<&Entry> {
-        let entries = self.0.iter().filter(|&(&key, _)| wanted(key));
+        let entries = self.entries.iter().filter(|&(&key, _)| wanted(key));
         entries.map(|(_, entry)| entry).min_by_key(|entry| entry.line)
     }
 
     /// A secret's value. Refuses a placeholder, which a server would only call a wrong password.
     pub fn filled_in(&self, key: Setting) -> Result<String> {
-        let value = self.get(key).context("it is no longer there")?.text()?;
+        let entry = self.get(key).context("it is no longer there")?;
+        let value = entry.text()?;
         let is_blank = |&(open, close): &(_, _)| value.starts_with(open) && value.ends_with(close);
         // Kafka's own providers also fill in a part, such as the key in a connection string.
-        let names_provider = ["${env:", "${file:"].iter().any(|open| value.contains(open));
-        ensure!(!BLANKS.iter().any(is_blank) && !names_provider, UNEXPANDED);
+        let names_provider = self.providers.are_named_in(value);
+        ensure!(
+            !BLANKS.iter().any(is_blank) && !names_provider,
+            "line {}: {UNEXPANDED}",
+            entry.line
+        );
         Ok(value.to_owned())
     }
 
@@ -129,16 +152,16 @@ impl Document {
         match meaning {
             // An empty value unsets a setting. These two keep it, since it may switch a check off.
             Meaning::Read(key @ (Setting::Protocol | Setting::NameCheck)) => {
-                drop(self.0.insert(key, entry))
+                drop(self.entries.insert(key, entry))
             }
-            Meaning::Read(key) if entry.value.is_empty() => drop(self.0.remove(&key)),
+            Meaning::Read(key) if entry.value.is_empty() => drop(self.entries.remove(&key)),
             _ if entry.value.is_empty() => {}
             Meaning::Read(Setting::Handler) if !is_known_handler(&entry.value) => {
                 return Err(entry.refuse(
                     "it cannot run a Java class, so remove the line and use the --upstream-sasl flags",
                 ));
             }
-            Meaning::Read(key) => drop(self.0.insert(key, entry)),
+            Meaning::Read(key) => drop(self.entries.insert(key, entry)),
             Meaning::Only(allowed, _) if is_among(allowed) => {}
             Meaning::Only(_, fix) | Meaning::Refused(fix) => return Err(entry.refuse(fix)),
             Meaning::Harmless => {}
@@ -148,19 +171,19 @@ impl Document {
 
     /// Turns the options of the JAAS line into settings, and leaves the module's name as its value.
     fn unfold_jaas(&mut self) -> Result<()> {
-        let Some(entry) = self.0.get_mut(&Setting::Jaas) else { return Ok(()) };
+        let Some(entry) = self.entries.get_mut(&Setting::Jaas) else { return Ok(()) };
         let jaas::Jaas { module, options } =
             jaas::parse(&entry.value).map_err(|fix| entry.refuse(fix))?;
-        let modules = ["Plain", "Scram", "OAuthBearer", "IAM"];
+        let modules = ["Plain", "Scram", "OAuthBearer", "IAM", "Krb5"];
         if !modules.iter().any(|known| module.eq_ignore_ascii_case(&format!("{known}LoginModule")))
         {
-            return Err(
-                entry.refuse("use the login module for PLAIN, SCRAM, OAUTHBEARER or MSK IAM")
-            );
+            return Err(entry.refuse(
+                "use the login module for PLAIN, SCRAM, OAUTHBEARER, Kerberos or MSK IAM",
+            ));
         }
         entry.value = module;
 
-        let line = entry.line;
+        let (line, whole) = (entry.line, entry.name.clone());
         let mut extensions = Vec::new();
         for (position, (option, value)) in (1..).zip(options) {
             if let Some(key) = names::extension(&option) {
@@ -169,13 +192,13 @@ impl Document {
                 self.add(meaning, Entry { line, name: format!("the JAAS {option}"), value })?;
             } else {
                 // Its name may be the rest of a password with a quote in it.
-                let name = format!("option number {position} of sasl.jaas.config");
+                let name = format!("option number {position} of {whole}");
                 return Err(Entry { line, name, value }.refuse("check its spelling, or remove it"));
             }
         }
         if !extensions.is_empty() {
             let (name, value) = ("the JAAS extensions".to_owned(), extensions.join(","));
-            self.0.insert(Setting::Extensions, Entry { line, name, value });
+            self.entries.insert(Setting::Extensions, Entry { line, name, value });
         }
         Ok(())
     }
@@ -187,6 +210,7 @@ fn is_known_handler(class: &str) -> bool {
         "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginCallbackHandler",
         "org.apache.kafka.common.security.oauthbearer.secured.OAuthBearerLoginCallbackHandler",
         "io.strimzi.kafka.oauth.client.JaasClientOauthLoginCallbackHandler",
+        "com.google.cloud.hosted.kafka.auth.GcpLoginCallbackHandler",
         "software.amazon.msk.auth.iam.IAMClientCallbackHandler",
         "software.amazon.msk.auth.iam.IAMOAuthBearerLoginCallbackHandler",
     ]

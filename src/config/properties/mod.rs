@@ -2,37 +2,87 @@
 
 mod document;
 mod jaas;
+mod jaas_file;
+mod login;
 mod names;
+mod providers;
+mod spring;
 mod syntax;
 #[cfg(test)]
 mod tests;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
-use clap::ValueEnum;
+use anyhow::{Context, Result, ensure};
 
 use self::document::{Document, Entry};
 use self::names::Setting;
+use self::providers::Read;
 use super::layers::{Layers, Origin, Value};
 use crate::address::Seeds;
+use crate::java_options;
 use crate::net::login::Mechanism;
-use crate::net::secrets::Source;
-use crate::sasl::Extension;
+use crate::net::secrets::{Files, Source};
 
 /// A property as the value of one of weir's settings. `None` if the file does not have it.
 type Found = Option<Result<Value>>;
 
-pub(super) fn offer(path: &Path, bytes: &[u8], layers: &mut Layers) -> Result<()> {
-    let read = Document::parse(bytes);
-    read.and_then(|document| Properties { path, document: &document }.offer_all(layers))
-        .with_context(|| path.display().to_string())
+type Parse = fn(&[u8], &mut Read<'_>) -> Result<Document>;
+
+pub(super) fn offer(path: &Path, read: &mut Read<'_>, layers: &mut Layers) -> Result<()> {
+    let (bytes, parse) = (read(path)?, Document::parse);
+    let offered = parse(&bytes, read)
+        .and_then(|document| Properties { path, document, parse }.offer_all(layers));
+    offered.with_context(|| path.display().to_string())
+}
+
+/// As in Java, a JAAS file gives the login only where nothing else does.
+pub(super) fn offer_jaas(read: &mut Read<'_>, layers: &mut Layers) -> Result<()> {
+    let Some(path) = &jaas_path(layers)? else { return Ok(()) };
+    let (bytes, parse) = (read(path)?, Document::parse_jaas);
+    let offered = parse(&bytes, read)
+        .and_then(|document| Properties { path, document, parse }.offer_login(layers));
+    offered.with_context(|| path.display().to_string())
+}
+
+fn jaas_path(layers: &mut Layers) -> Result<Option<PathBuf>> {
+    let has_login = [
+        "upstream-username",
+        "upstream-oauth-client-id",
+        "upstream-oauth-token-file",
+        "upstream-oauth-assertion-file",
+        "upstream-oauth-assertion-key",
+        "upstream-kerberos-keytab",
+        "upstream-kerberos-cache",
+        "upstream-kerberos-principal",
+    ]
+    .iter()
+    .any(|name| layers.has(name));
+    let mechanism = layers.settings()?.dial.login.upstream_sasl;
+    let Some(path) = layers.path("upstream-jaas") else {
+        let lacks_login = !has_login
+            && mechanism
+                .is_some_and(|it| !matches!(it, Mechanism::AwsMskIam | Mechanism::GoogleIam));
+        let is_sought = lacks_login && layers.has("upstream-properties");
+        return Ok(is_sought
+            .then(|| java_options::file("java.security.auth.login.config"))
+            .flatten());
+    };
+    ensure!(mechanism.is_some(), "--upstream-jaas names no mechanism: add --upstream-sasl");
+    if has_login {
+        layers
+            .warnings
+            .push("--upstream-jaas is unused, as another setting gives the login".to_owned());
+    }
+    Ok((!has_login).then_some(path))
 }
 
 struct Properties<'a> {
     path: &'a Path,
-    document: &'a Document,
+    document: Document,
+    /// How to read the file again when it changes.
+    parse: Parse,
 }
 
 impl Properties<'_> {
@@ -52,16 +102,7 @@ impl Properties<'_> {
         } else {
             self.warn(layers, Setting::is_for_tls, "is unused, as security.protocol has no TLS");
         }
-        match dial.login.upstream_sasl {
-            Some(Mechanism::OauthBearer) => self.offer_oauth(layers),
-            Some(Mechanism::AwsMskIam) => self.offer_aws(layers),
-            Some(_) => self.offer_password(layers),
-            None => {
-                let why = "is unused, as security.protocol has no SASL";
-                self.warn(layers, Setting::is_for_sasl, why);
-                Ok(())
-            }
-        }
+        self.offer_login(layers)
     }
 
     fn offer(&self, layers: &mut Layers, name: &str, found: Found) -> Result<()> {
@@ -80,7 +121,7 @@ impl Properties<'_> {
     fn protocol(&self) -> Result<(bool, bool)> {
         let Some(entry) = self.document.get(Setting::Protocol) else {
             // A client would silently fall back on plaintext here.
-            return match self.document.first(|key| key != Setting::Servers) {
+            return match self.document.first(|key| key.is_for_tls() || key.is_for_sasl()) {
                 Some(entry) => Err(entry.refuse("add security.protocol, such as SSL or SASL_SSL")),
                 None => Ok((false, false)),
             };
@@ -107,66 +148,14 @@ impl Properties<'_> {
             let (store, key) = (self.secret(StorePassword), self.secret(KeyPassword));
             let password = if layers.has("upstream-key") { key.or(store) } else { store.or(key) };
             self.offer(layers, "upstream-key-password-file", password)?;
+            if self.document.get(StorePassword).is_some() && !layers.has("upstream-key") {
+                self.offer(layers, "upstream-key-entry-password-file", self.secret(KeyPassword))?;
+            }
         }
         let skips_names = self.document.get(NameCheck).map(skips_names);
         self.offer(layers, "upstream-skip-name-check", skips_names)?;
         let oldest = self.document.get(TlsVersions).map(oldest_version);
         self.offer(layers, "upstream-tls-min-version", oldest)
-    }
-
-    fn offer_password(&self, layers: &mut Layers) -> Result<()> {
-        self.offer(layers, "upstream-username", self.secret(Setting::Username))?;
-        self.offer(layers, "upstream-password-file", self.secret(Setting::Password))?;
-        let extension = self.document.get(Setting::DelegationToken).map(|entry| {
-            let is_token = entry.literal()?.eq_ignore_ascii_case("true");
-            Ok(Value::Words(Vec::from_iter(is_token.then(|| "tokenauth=true".to_owned()))))
-        });
-        self.offer(layers, "upstream-sasl-extension", extension)
-    }
-
-    fn offer_oauth(&self, layers: &mut Layers) -> Result<()> {
-        use Setting::*;
-        // A token comes from a file or from an endpoint, so a flag for either overrides both.
-        if !layers.has("upstream-oauth-token-file") && !layers.has("upstream-oauth-url") {
-            let url = self.document.get(TokenUrl).map(Entry::literal).transpose()?;
-            let token_file = match url.and_then(|url| url.strip_prefix("file:")) {
-                Some(path) => Some(Ok(Value::word(path.strip_prefix("//").unwrap_or(path)))),
-                None => {
-                    self.offer(layers, "upstream-oauth-url", self.word(TokenUrl))?;
-                    self.file_or_text(TokenFile, TokenText)
-                }
-            };
-            self.offer(layers, "upstream-oauth-token-file", token_file)?;
-        }
-        if layers.has("upstream-oauth-url") {
-            self.offer(layers, "upstream-oauth-client-id", self.secret(ClientId))?;
-            self.offer(layers, "upstream-oauth-client-secret-file", self.secret(ClientSecret))?;
-            self.offer(layers, "upstream-oauth-scope", self.word(Scope))?;
-            self.offer(layers, "upstream-oauth-audience", self.word(Audience))?;
-            self.offer(layers, "upstream-oauth-ca", self.file_or_text(TokenCaFile, TokenCaText))?;
-            self.offer(layers, "upstream-oauth-ca-password-file", self.secret(TokenCaPassword))?;
-        }
-        self.offer(layers, "upstream-sasl-extension", self.document.get(Extensions).map(extensions))
-    }
-
-    fn offer_aws(&self, layers: &mut Layers) -> Result<()> {
-        self.offer(layers, "upstream-aws-profile", self.word(Setting::AwsProfile))?;
-        self.offer(layers, "upstream-aws-role", self.word(Setting::AwsRole))?;
-        self.offer(layers, "upstream-aws-session-name", self.word(Setting::AwsSession))
-    }
-
-    fn mechanism(&self) -> Result<Value> {
-        let choices = "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM";
-        let entry = self.document.get(Setting::Mechanism).with_context(|| {
-            format!(
-                "with no sasl.mechanism it means Kerberos, which weir lacks: set it to {choices}"
-            )
-        })?;
-        let name = entry.text()?.replace('_', "-").to_lowercase();
-        Mechanism::from_str(&name, false).map_err(|_| entry.refuse(format!("use {choices}")))?;
-        let handler = self.document.get(Setting::Handler);
-        let signs_for_aws = handler.is_some_and(|class| class.value.contains(".msk."));
-        Ok(Value::word(if signs_for_aws { "aws-msk-iam" } else { &name }))
     }
 
     fn word(&self, key: Setting) -> Found {
@@ -181,7 +170,10 @@ impl Properties<'_> {
                 // A pipe can be read only once.
                 return Source::fixed(&name, &value);
             }
-            let find = Arc::new(move |bytes: &[u8]| Document::parse(bytes)?.filled_in(key));
+            let parse = self.parse;
+            let find = Arc::new(move |bytes: &[u8], files: &mut Files| {
+                parse(bytes, &mut |path| files.read(path))?.filled_in(key)
+            });
             Source::Entry { file: self.path.to_owned(), name, find }
         });
         Some(source.map(Value::Secret))
@@ -218,9 +210,4 @@ fn oldest_version(entry: &Entry) -> Result<Value> {
     let list = entry.text()?.to_lowercase();
     let oldest = ["1.2", "1.3"].into_iter().find(|number| list.contains(&format!("tlsv{number}")));
     oldest.map(Value::word).ok_or_else(|| entry.refuse("list TLSv1.2 or TLSv1.3"))
-}
-
-fn extensions(entry: &Entry) -> Result<Value> {
-    let list = Extension::list(entry.literal()?).map_err(|fix| entry.refuse(fix))?;
-    Ok(Value::Words(list.iter().map(ToString::to_string).collect()))
 }

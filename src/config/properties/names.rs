@@ -41,6 +41,22 @@ pub(super) enum Setting {
     AwsProfile,
     AwsRole,
     AwsSession,
+    Grant,
+    AssertionFile,
+    AssertionKeyFile,
+    AssertionKeyText,
+    AssertionKeyPassword,
+    AssertionIssuer,
+    AssertionSubject,
+    AssertionAudience,
+    AssertionSeconds,
+    AssertionTemplate,
+
+    KerberosService,
+    KerberosPrincipal,
+    Keytab,
+    UsesKeytab,
+    TicketCache,
 }
 
 impl Setting {
@@ -49,7 +65,7 @@ impl Setting {
     }
 
     pub fn is_for_sasl(self) -> bool {
-        self >= Mechanism
+        (Mechanism..KerberosService).contains(&self)
     }
 }
 
@@ -67,7 +83,8 @@ pub(super) enum Meaning {
 const STORE_TYPE: Meaning = Only(&["pem", "pkcs12", "jks"], "export the store as PEM or PKCS#12");
 const CIPHERS: Meaning =
     Refused("remove it, since weir offers only ECDHE with AES-GCM or ChaCha20-Poly1305");
-const OWN_TOKEN: &str = "have another program write the token to --upstream-oauth-token-file";
+pub(super) const OWN_TOKEN: &str =
+    "have another program write the token to --upstream-oauth-token-file";
 
 /// A name that ends in a dot stands for all that begin with it. The first match counts.
 const PROPERTIES: &[(&str, Meaning)] = &[
@@ -122,20 +139,23 @@ const PROPERTIES: &[(&str, Meaning)] = &[
     ("https.ca.location", Read(TokenCaFile)),
     ("https.ca.pem", Read(TokenCaText)),
     ("sasl.oauthbearer.method", Only(&["oidc", "default"], "use oidc")),
-    ("sasl.oauthbearer.grant.type", Only(&["client_credentials"], OWN_TOKEN)),
+    ("sasl.oauthbearer.grant.type", Read(Grant)),
     ("sasl.oauthbearer.metadata.authentication.type", Only(&["none"], OWN_TOKEN)),
-    (
-        "sasl.oauthbearer.jwt.retriever.class",
-        Only(
-            &[
-                "org.apache.kafka.common.security.oauthbearer.DefaultJwtRetriever",
-                "org.apache.kafka.common.security.oauthbearer.ClientCredentialsJwtRetriever",
-                "org.apache.kafka.common.security.oauthbearer.FileJwtRetriever",
-            ],
-            OWN_TOKEN,
-        ),
-    ),
-    ("sasl.oauthbearer.assertion.", Refused(OWN_TOKEN)),
+    ("sasl.oauthbearer.jwt.retriever.class", Read(Grant)),
+    ("sasl.oauthbearer.assertion.file", Read(AssertionFile)),
+    ("sasl.oauthbearer.assertion.private.key.file", Read(AssertionKeyFile)),
+    ("sasl.oauthbearer.assertion.private.key.pem", Read(AssertionKeyText)),
+    ("sasl.oauthbearer.assertion.private.key.passphrase", Read(AssertionKeyPassword)),
+    ("sasl.oauthbearer.assertion.claim.iss", Read(AssertionIssuer)),
+    ("sasl.oauthbearer.assertion.claim.sub", Read(AssertionSubject)),
+    ("sasl.oauthbearer.assertion.claim.aud", Read(AssertionAudience)),
+    ("sasl.oauthbearer.assertion.claim.exp.seconds", Read(AssertionSeconds)),
+    ("sasl.oauthbearer.assertion.template.file", Read(AssertionTemplate)),
+    ("sasl.oauthbearer.assertion.jwt.template.file", Read(AssertionTemplate)),
+    ("sasl.oauthbearer.assertion.algorithm", Only(&["rs256", "es256"], "use RS256 or ES256")),
+    // weir always sends both claims.
+    ("sasl.oauthbearer.assertion.claim.jti.include", Harmless),
+    ("sasl.oauthbearer.assertion.claim.nbf.seconds", Harmless),
     ("sasl.oauthbearer.config", Refused(OWN_TOKEN)),
     ("enable.sasl.oauthbearer.unsecure.jwt", Only(&["false"], OWN_TOKEN)),
     ("sasl.oauthbearer.header.urlencode", Harmless),
@@ -145,16 +165,52 @@ const PROPERTIES: &[(&str, Meaning)] = &[
     ("sasl.login.retry.", Harmless),
     ("sasl.login.connect.timeout.ms", Harmless),
     ("sasl.login.read.timeout.ms", Harmless),
-    // These do nothing without GSSAPI, which is refused as a mechanism.
+    // Java's clients know these, but only a broker acts on them.
+    ("sasl.oauthbearer.clock.skew.seconds", Harmless),
+    ("sasl.oauthbearer.expected.", Harmless),
+    ("sasl.oauthbearer.jwks.", Harmless),
+    ("sasl.oauthbearer.jwt.validator.class", Harmless),
+    ("sasl.enabled.mechanisms", Harmless),
+    ("sasl.mechanism.inter.broker.protocol", Harmless),
+    ("sasl.mechanism.controller.protocol", Harmless),
+    ("sasl.server.", Harmless),
+    ("security.inter.broker.protocol", Harmless),
+    ("ssl.principal.mapping.rules", Harmless),
+    ("ssl.allow.", Harmless),
+    // librdkafka's defaults, which a dump of its settings has.
+    ("ssl.ca.certificate.stores", Only(&["root"], "give the CA in ssl.ca.location")),
+    ("ssl.engine.id", Only(&["dynamic"], "remove it")),
+    (
+        "ssl.providers",
+        Only(&["default", "legacy", "default,legacy", "legacy,default"], "remove it"),
+    ),
+    ("ssl.provider", Only(&["sunjsse"], "remove it")),
+    ("sasl.kerberos.service.name", Read(KerberosService)),
+    ("sasl.kerberos.principal", Read(KerberosPrincipal)),
+    ("sasl.kerberos.keytab", Read(Keytab)),
+    // The rest say how and when to run kinit, whose work weir does itself.
     ("sasl.kerberos.", Harmless),
 ];
 
-/// The options of Kafka's, Strimzi's and AWS's login modules.
+/// The options of Kafka's, Java's, Strimzi's and AWS's login modules.
 const JAAS_OPTIONS: &[(&str, Meaning)] = &[
     ("username", Read(Username)),
     ("password", Read(Password)),
     ("tokenauth", Read(DelegationToken)),
-    ("servicename", Harmless),
+    ("servicename", Read(KerberosService)),
+    ("principal", Read(KerberosPrincipal)),
+    ("keytab", Read(Keytab)),
+    ("usekeytab", Read(UsesKeytab)),
+    ("ticketcache", Read(TicketCache)),
+    ("useticketcache", Harmless),
+    ("storekey", Harmless),
+    ("renewtgt", Harmless),
+    ("renewticket", Harmless),
+    ("donotprompt", Harmless),
+    ("refreshkrb5config", Harmless),
+    ("isinitiator", Harmless),
+    ("client", Harmless),
+    ("debug", Harmless),
     ("clientid", Read(ClientId)),
     ("clientsecret", Read(ClientSecret)),
     ("scope", Read(Scope)),
@@ -206,6 +262,12 @@ pub(super) fn property(name: &str) -> Result<Meaning, String> {
     }
 }
 
+/// The known name that differs from `name` only in its dots, as Spring's `trust-store` does.
+pub(super) fn spelt_loosely(name: &str) -> Option<&'static str> {
+    let letters = name.replace('.', "");
+    PROPERTIES.iter().map(|&(known, _)| known).find(|known| known.replace('.', "") == letters)
+}
+
 pub(super) fn jaas_option(name: &str) -> Option<Meaning> {
     look_up(JAAS_OPTIONS, &name.to_lowercase())
 }
@@ -215,7 +277,7 @@ pub(super) fn extension(option: &str) -> Option<&str> {
     option.strip_prefix("extension_").or_else(|| option.strip_prefix("oauth.sasl.extension."))
 }
 
-/// The known name that ends `name`, as in `spring.kafka.properties.security.protocol`.
+/// The known name that ends `name`, as in `producer.security.protocol`.
 pub(super) fn behind_a_prefix(name: &str) -> Option<&'static str> {
     let deciding = ["security.protocol", "sasl.mechanism", "sasl.mechanisms", "sasl.jaas.config"];
     deciding.into_iter().find(|known| name.strip_suffix(known).is_some_and(|rest| !rest.is_empty()))

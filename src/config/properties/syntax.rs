@@ -3,11 +3,13 @@
 use std::str::Chars;
 
 /// One `name=value`, with its continuation lines joined.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Line {
     pub number: usize,
     /// In lower case, with dots between its words.
     pub name: String,
+    /// The name as the file has it.
+    pub written: String,
     /// Still with its backslashes and quotes.
     pub raw: String,
 }
@@ -23,7 +25,7 @@ pub(super) fn lines(text: &str) -> Vec<Line> {
         let first = first.strip_prefix("export ").map_or(first, trim);
         let name_end = first.find(|c: char| c.is_whitespace() || "=:\\".contains(c));
         let (name, rest) = first.split_at(name_end.unwrap_or(first.len()));
-        let name = unquote(name).to_lowercase().replace(['_', '-'], ".");
+        let (written, name) = (name.to_owned(), canonical(name));
 
         let mut rest = rest.to_owned();
         while !is_librdkafkas_secret(&name) && continues(&rest) {
@@ -46,9 +48,26 @@ pub(super) fn lines(text: &str) -> Vec<Line> {
             raw.push('\n');
             raw.push_str(line.trim_end_matches('\\'));
         }
-        lines.push(Line { number, name, raw });
+        lines.push(Line { number, name, written, raw });
     }
     lines
+}
+
+pub(super) fn canonical(name: &str) -> String {
+    unquote(name).to_lowercase().replace(['_', '-'], ".")
+}
+
+/// Replaces each `${…}` for whose inside `look_up` has a value.
+pub(super) fn fill_in(text: &str, mut look_up: impl FnMut(&str) -> Option<String>) -> String {
+    let mut pieces = text.split("${");
+    let mut filled = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        match piece.split_once('}').and_then(|(inside, rest)| Some((look_up(inside)?, rest))) {
+            Some((value, rest)) => filled.extend([&value, rest]),
+            None => filled.extend(["${", piece]),
+        }
+    }
+    filled
 }
 
 /// A byte order mark can stand on any line, once two files have been joined.

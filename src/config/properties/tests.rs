@@ -5,7 +5,6 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::config::Settings;
-use crate::net::secrets::Files;
 
 const PLAIN: &str = "org.apache.kafka.common.security.plain.PlainLoginModule required";
 const OAUTH: &str = "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required";
@@ -19,7 +18,9 @@ fn meaning_beside(mut layers: Layers, bytes: impl AsRef<[u8]>) -> Result<String,
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, &bytes).unwrap();
     let read = || {
-        offer(file.path(), bytes.as_ref(), &mut layers)?;
+        let read = &mut |path: &Path| Files::default().read(path);
+        offer(file.path(), read, &mut layers)?;
+        offer_jaas(read, &mut layers)?;
         let Settings { cluster, dial, .. } = layers.settings()?;
         let (tls, login, warnings) = (dial.tls, dial.login, layers.warnings);
         let (oauth, aws) = (login.oauth, login.aws);
@@ -184,7 +185,7 @@ fn what_cannot_be_honoured_is_refused_with_its_fix() {
         ("security.protocol=SASL_SSL \\\n password=hunter2", "use PLAINTEXT, SSL"),
         ("security.protocol=SSL # prod", "comment on a line of its own"),
         ("securty.protocol=SSL", "write security.protocol"),
-        ("sasl.mechanism=GSSAPI", "use PLAIN, SCRAM"),
+        ("sasl.mechanism=DIGEST-MD5", "use PLAIN, SCRAM"),
         ("ssl.cipher.suites=RC4", "weir offers only"),
         ("ssl.crl.location=/crl", "revocation"),
         ("ssl.enabled.protocols=TLSv1.1", "list TLSv1.2"),
@@ -192,8 +193,8 @@ fn what_cannot_be_honoured_is_refused_with_its_fix() {
         ("ssl.engine.factory.class=Mine", "remove it"),
         ("enable.ssl.certificate.verification=false", "give the brokers' CA"),
         ("sasl.login.callback.handler.class=com.example.Mine", "cannot run a Java class"),
-        ("sasl.oauthbearer.assertion.file=/a", "--upstream-oauth-token-file"),
-        ("sasl.jaas.config=Krb5LoginModule required useKeyTab=true;", "use the login module"),
+        ("sasl.oauthbearer.config=principal=admin", "--upstream-oauth-token-file"),
+        ("sasl.jaas.config=LdapLoginModule required debug=true;", "use the login module"),
         ("sasl.jaas.config=PlainLoginModule required\n password=\"hunter2\";", "a backslash"),
         ("sasl.jaas.config=PlainLoginModule required password=\"a\"hunter2=\";", "close each"),
         ("sasl.jaas.config=PlainLoginModule required password=\"a\"hunter2=b;", "option number 2"),
@@ -215,10 +216,7 @@ fn a_file_never_falls_back_on_plaintext_in_silence() {
     };
     for (file, said) in [
         (confluent().replace("security.protocol", "#"), "add security.protocol"),
-        (
-            confluent().replace("\ns", "\nspring.kafka.properties.s"),
-            "write it as security.protocol",
-        ),
+        (confluent().replace("\ns", "\nquarkus.kafka.s"), "write it as security.protocol"),
         (confluent().replace("sasl.mechanism", "#"), "means Kerberos"),
         (confluent().replace("a/b+c=", "{{ CLUSTER_API_SECRET }}"), "is a placeholder"),
         (confluent().replace("a/b+c=", "Endpoint=sb://n/;Key=${env:KEY}"), "is a placeholder"),
@@ -235,6 +233,89 @@ fn a_file_never_falls_back_on_plaintext_in_silence() {
     }
     let warned = meaning(confluent().replace("SASL_SSL", "SSL")).unwrap();
     assert!(warned.ends_with("is unused, as security.protocol has no SASL"), "{warned}");
+}
+
+#[test]
+fn kafkas_providers_fill_in_values() {
+    let folder = tempfile::tempdir().unwrap();
+    let at = folder.path().display();
+    fs::write(folder.path().join("all"), "db_key=no\r\ndb.key = from\\:file\r\nDB.KEY=no").unwrap();
+    fs::write(folder.path().join("one"), "from folder\n").unwrap();
+    let class = "config.providers.my-own.class=org.apache.kafka.common.config.provider";
+    let (name, env) = (env!("CARGO_PKG_NAME"), "config.providers.env.param.allowlist.pattern");
+    let paths = "config.providers.dir.param.allowed.paths";
+    for (lines, placeholder, password) in [
+        (String::new(), "k=${env:CARGO_PKG_NAME}/".to_owned(), Some(format!("k={name}/"))),
+        (format!("{env}=CARGO_.*"), "${env:CARGO_PKG_NAME}".to_owned(), Some(name.to_owned())),
+        (format!("{env}=CARGO"), "${env:CARGO_PKG_NAME}".to_owned(), None),
+        (
+            format!("{class}.FileConfigProvider"),
+            format!("${{my-own:{at}/all:db.key}}"),
+            Some("from:file".to_owned()),
+        ),
+        (format!("{class}.Vault"), format!("k=${{my-own:{at}/all:db.key}}"), None),
+        (String::new(), format!("${{file:{at}/all:missing}}"), None),
+        (format!("{paths}=/x, {at}"), format!("${{dir:{at}:one}}"), Some("from folder".to_owned())),
+        (format!("{paths}={at}/x"), format!("${{dir:{at}:one}}"), None),
+    ] {
+        let meant = meaning(confluent().replace("a/b+c=", &placeholder) + &lines);
+        match password {
+            Some(password) => {
+                assert!(meant.clone().unwrap().ends_with(&format!("<{password}>")), "{meant:?}")
+            }
+            None => assert!(meant.unwrap_err().contains("is a placeholder"), "{placeholder}"),
+        }
+    }
+}
+
+#[test]
+fn spring_boots_file_is_understood() {
+    let file = format!(
+        "security.basic.enabled=true\nserver.ssl.key-store=x\napp.user=me\n\
+         spring.kafka.bootstrapServers=${{NO_SUCH_BROKERS:kafka:9093}}\n\
+         spring.kafka.properties[security.protocol]=SASL_SSL\nspring.kafka.security.protocol=SSL\n\
+         spring.kafka.ssl.trust-store-location=file:/ca.jks\nspring.kafka.ssl.trust-store-password=t\n\
+         spring.kafka.consumer.group-id=g\nspring.kafka.producer.properties.sasl.mechanism=PLAIN\n\
+         spring.kafka.properties.sasl.jaas.config={PLAIN} username='${{app.user}}' password='${{CARGO_PKG_NAME}}';\n"
+    );
+    assert_eq!(
+        meaning(&file).as_deref(),
+        Ok("kafka:9093 tls Plain ca@/ca.jks ca-password<t> user<me> password<weir-proxy>")
+    );
+    for (line, said) in [
+        ("spring.kafka.consumer.bootstrap-servers=other:1", "lines 4 and 12 give different"),
+        ("spring.kafka.ssl.key-store-location=classpath:k.jks", "line 12: weir has no class path"),
+        ("spring.kafka.ssl.bundle=kafka", "line 12: weir cannot honour spring.kafka.ssl.bundle"),
+    ] {
+        let error = meaning(file.clone() + line).unwrap_err();
+        assert!(error.contains(said), "{error}");
+    }
+}
+
+#[test]
+fn a_jaas_file_gives_the_login_that_the_properties_lack() {
+    let jaas = tempfile::NamedTempFile::new().unwrap();
+    let with = |text: &str, properties: &str| {
+        fs::write(&jaas, text).unwrap();
+        let mut layers = Layers::default();
+        layers
+            .offer("upstream-jaas", Origin::Flag, Ok(Value::word(jaas.path().display())))
+            .unwrap();
+        meaning_beside(layers, properties)
+    };
+    let text = format!(
+        "\u{feff}// Ann's copy\r\nKafkaServer {{ {PLAIN} username=\"broker\"; }};\r\n/* KafkaClient {{ old }}; */\r\n\
+         KafkaClient\r\n{{\r\n  {PLAIN}\r\n  username=\"me\" // ours\r\n  password=\"a}}//b\";\r\n}};\r\n"
+    );
+    let bare = "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN";
+    for text in [&text, &text.replace('\n', "")] {
+        assert_eq!(with(text, bare).as_deref(), Ok("Plain user<me> password<a}//b>"));
+    }
+    assert!(
+        with(&text, &confluent()).unwrap().contains("password<a/b+c=> --upstream-jaas is unused")
+    );
+    assert!(with(&text.replace("password", "pasword"), bare).unwrap_err().contains("line 5: "));
+    assert!(with("KafkaServer { };", bare).unwrap_err().contains("no section `KafkaClient"));
 }
 
 fn password_from_a_variable() -> Layers {
@@ -295,13 +376,13 @@ proptest! {
     fn any_password_survives_javas_two_layers_of_escapes(password in "x[ -~äß€😀]{0,24}") {
         let in_jaas = password.replace('\\', "\\\\").replace('"', "\\\"");
         let line = format!("sasl.jaas.config={PLAIN} password=\"{}\";", in_jaas.replace('\\', "\\\\"));
-        let document = Document::parse(line.as_bytes()).unwrap();
+        let document = Document::parse(line.as_bytes(), &mut |_| unreachable!()).unwrap();
         prop_assert_eq!(document.filled_in(Setting::Password).unwrap(), password);
     }
 
     #[test]
     fn a_damaged_line_is_refused_or_read_but_never_panics(tail in "[a \"'“”=;\\\\u\n\u{a0}é]{0,30}") {
-        if let Err(error) = Document::parse(format!("sasl.jaas.config={PLAIN} {tail}").as_bytes()) {
+        if let Err(error) = Document::parse(format!("sasl.jaas.config={PLAIN} {tail}").as_bytes(), &mut |_| unreachable!()) {
             prop_assert!(error.to_string().starts_with("line 1: "), "{}", error);
         }
     }

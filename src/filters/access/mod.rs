@@ -114,7 +114,7 @@ impl Access {
             };
             let fix = match needs::rule_for(principal, *right, name) {
                 Some(rule) if *right == Right::Describe => {
-                    format!(": add {rule}, or read or write")
+                    format!(": add {rule} (or read or write, if it needs more)")
                 }
                 Some(rule) => format!(": add {rule}"),
                 None => format!(": add a rule with `{}`", right.label()),

@@ -102,7 +102,7 @@ impl Ledger {
     pub fn to_rules(&self) -> String {
         let mut file =
             "# The rules that the traffic since weir's start would need, refused or not.\n\
-                        # Read them before you give them to --access-rules.\n"
+                        # Read them before use. They lack what nobody has needed since, so they replace no older file.\n"
                 .to_owned();
         if self.room.has_run_out.load(Relaxed) {
             file += "# They are not complete: clients have used more names than weir keeps.\n";

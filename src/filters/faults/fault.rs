@@ -67,7 +67,7 @@ impl Fault {
         Finding {
             rule: status::Fault::RULE.to_owned(),
             evidence: format!(
-                "weir is injecting the fault '{}', with {hits} hits so far",
+                "weir is injecting the fault '{}' (hits so far: {hits})",
                 self.spec.text
             ),
             fix: "Run `weir fault clear`, or start weir without --fault.".to_owned(),

@@ -46,7 +46,7 @@ fn check_caller(faults: &Faults, call: &Call<'_>) -> Result<(), Refusal> {
     let why = if !call.is_local || is_from_page {
         "/faults answers only programs on weir's own machine"
     } else if !faults.may_change {
-        "faults cannot be changed: start weir with --enable-faults"
+        "faults cannot be listed or changed here: start weir with --enable-faults"
     } else {
         return Ok(());
     };

@@ -32,6 +32,8 @@ pub(super) struct Tapped {
     awaited: VecDeque<Draft>,
     /// The reply that is passing gives its topics' ids as if they were names.
     reply_has_ids: bool,
+    /// An id after a name is the same topic again, which weir may not know yet.
+    entry_has_name: bool,
     batches: Batches,
 }
 
@@ -50,6 +52,7 @@ impl Tapped {
             unacknowledged: None,
             awaited: VecDeque::new(),
             reply_has_ids: false,
+            entry_has_name: false,
             batches: Batches::default(),
         }
     }
@@ -117,7 +120,7 @@ impl Attached for Tapped {
 
     fn begin_reply(&mut self, reply: &Reply, _: bool) {
         self.awaited.front_mut().into_iter().for_each(|draft| draft.reply_bytes = reply.size);
-        self.batches = Batches::default();
+        (self.batches, self.entry_has_name) = (Batches::default(), false);
         self.reply_has_ids = match reply.api {
             Api::PRODUCE | Api::FETCH => reply.version >= TOPIC_IDS_SINCE,
             api => matches!(api, Api::SHARE_FETCH | Api::SHARE_ACKNOWLEDGE),
@@ -134,7 +137,12 @@ impl Attached for Tapped {
                 let id = key.try_into().unwrap_or_default();
                 self.context.note_name(draft, Landmark::TopicId(id));
             }
-            Landmark::Topic(_) | Landmark::TopicId(_) => self.context.note_name(draft, landmark),
+            Landmark::TopicId(_) if self.entry_has_name => {}
+            Landmark::Topic(_) | Landmark::TopicId(_) => {
+                self.entry_has_name = matches!(landmark, Landmark::Topic(_));
+                self.context.note_name(draft, landmark);
+            }
+            Landmark::List { .. } | Landmark::Entry { .. } => self.entry_has_name = false,
             Landmark::Records { length } => self.batches = Batches::new(length),
             Landmark::RecordBytes(bytes) => self.batches.see(bytes, |head| draft.add_batch(head)),
             Landmark::Batch(head) => draft.add_batch(head),

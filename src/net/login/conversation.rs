@@ -7,7 +7,7 @@ use kafka_protocol::ResponseError::{IllegalSaslState, UnsupportedSaslMechanism};
 use kafka_protocol::messages::{ApiVersionsRequest, SaslAuthenticateRequest, SaslHandshakeRequest};
 
 use super::{Grant, LoginError, Mechanism};
-use crate::net::secrets::printable;
+use crate::net::secrets::{Secret, printable};
 use crate::net::{CallError, Stream, call, call_past_strays};
 use crate::sasl::replies::{self, AUTHENTICATE_VERSION, AuthenticateReply, HandshakeReply};
 
@@ -50,6 +50,26 @@ impl<'a> Conversation<'a> {
         }
     }
 
+    /// Sends one message, which the broker must accept. If a refusal quotes `secret`, that is blanked.
+    pub async fn ask(
+        &mut self,
+        message: &[u8],
+        secret: Option<&Secret>,
+        advice: &str,
+    ) -> Result<Vec<u8>, LoginError> {
+        let reply = self.say(message).await?;
+        let words = without_request_id(&reply.reason);
+        let reason = match (reply.error, printable(&reply.reason).is_empty()) {
+            (0, _) => return Ok(reply.message),
+            (code, true) => format!("error {code}"),
+            (_, false) => secret.map_or_else(|| printable(words), |secret| secret.scrub(words)),
+        };
+        if reason.contains("Cannot change principals") {
+            return Err(LoginError::NewIdentity);
+        }
+        Err(LoginError::Refused { reason, advice: advice.to_owned() })
+    }
+
     pub async fn say(&mut self, message: &[u8]) -> Result<AuthenticateReply, LoginError> {
         let request =
             SaslAuthenticateRequest::default().with_auth_bytes(Bytes::copy_from_slice(message));
@@ -62,4 +82,11 @@ impl<'a> Conversation<'a> {
         self.grant = Grant { lifetime: milliseconds.map(Duration::from_millis), since };
         Ok(reply)
     }
+}
+
+/// MSK starts each refusal with a new `[UUID]: `, which would make one mistake look like many.
+fn without_request_id(reason: &str) -> &str {
+    let is_id = |id: &str| id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
+    let parts = reason.strip_prefix('[').and_then(|rest| rest.split_once("]: "));
+    parts.filter(|(id, _)| is_id(id)).map_or(reason, |(_, rest)| rest)
 }

@@ -1,7 +1,12 @@
 //! weir's own login to the brokers, and the credentials for it.
 
+mod assertion;
 mod aws;
 mod conversation;
+mod endpoint;
+mod google;
+#[cfg_attr(not(feature = "kerberos"), path = "no_kerberos.rs")]
+mod kerberos;
 mod oauth;
 mod settings;
 mod tokens;
@@ -15,13 +20,14 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use tokio::sync::Mutex;
 
 use self::conversation::Conversation;
-#[cfg(any(test, fuzzing))]
-pub(crate) use self::oauth::{parse_url, read_token};
+use self::kerberos::Kerberos;
 pub(crate) use self::settings::{LoginSettings, Mechanism};
 use self::tokens::{Token, Tokens};
+#[cfg(any(test, fuzzing))]
+pub(crate) use self::{endpoint::read_token, oauth::parse_url};
 use super::Stream;
 use super::call::CallError;
-use super::secrets::{Live, Secret, Source, Watcher, printable};
+use super::secrets::{Live, Secret, Source, Watcher};
 use super::tls::timestamp;
 use super::tunnel::Tunnel;
 use crate::address::HostPort;
@@ -43,6 +49,8 @@ pub(crate) enum LoginError {
     NewIdentity,
     #[error("needs a token, but {0}")]
     NoToken(String),
+    #[error("could not be logged in to with Kerberos, as {0}")]
+    Kerberos(String),
     #[error("answered the SASL handshake with {}: see its log", crate::wire::ErrorCode(*.0))]
     Handshake(i16),
     #[error("hung up on the login: check the credentials, and the broker's log")]
@@ -83,6 +91,7 @@ enum Credentials {
     Scram { account: Live<NameAndPassword>, hash: Hash, last_keys: Box<LastKeys> },
     TokenFile(Live<Token>),
     Issued(Tokens),
+    Kerberos(Kerberos),
 }
 
 /// The SCRAM keys that were derived last, and from what.
@@ -111,6 +120,11 @@ impl Authenticator {
             }
             Mechanism::OauthBearer => settings.oauth.credentials(tunnel, watcher)?,
             Mechanism::AwsMskIam => settings.aws.credentials(seeds, watcher)?,
+            Mechanism::GoogleIam => google::credentials(tunnel, watcher)?,
+            Mechanism::Gssapi => (
+                Credentials::Kerberos(Kerberos::new(&settings.kerberos, tunnel, watcher)?),
+                String::new(),
+            ),
         };
         let extensions = settings.upstream_sasl_extension.clone();
         Ok(Some(Self { mechanism, credentials, extensions, advice }))
@@ -118,7 +132,7 @@ impl Authenticator {
 
     /// Whether somebody who reads the connection could log in with what they see.
     pub fn can_be_replayed(&self) -> bool {
-        !matches!(self.credentials, Credentials::Scram { .. })
+        !matches!(self.credentials, Credentials::Scram { .. } | Credentials::Kerberos(_))
     }
 
     /// Waits for the first token, if one is needed.
@@ -132,34 +146,36 @@ impl Authenticator {
     }
 
     /// Logs in on a new connection.
-    pub async fn first(&self, stream: &mut Stream) -> Result<Grant, LoginError> {
-        self.log_in(Conversation::on_new_connection(stream).await?).await
+    pub async fn first(&self, stream: &mut Stream, host: &str) -> Result<Grant, LoginError> {
+        self.log_in(Conversation::on_new_connection(stream).await?, host).await
     }
 
     /// Logs in again (KIP-368), on a connection that has no request in flight.
-    pub async fn again(&self, stream: &mut Stream) -> Result<Grant, LoginError> {
-        self.log_in(Conversation::resumed(stream)).await
+    pub async fn again(&self, stream: &mut Stream, host: &str) -> Result<Grant, LoginError> {
+        self.log_in(Conversation::resumed(stream), host).await
     }
 
-    async fn log_in(&self, mut broker: Conversation<'_>) -> Result<Grant, LoginError> {
+    async fn log_in(&self, mut broker: Conversation<'_>, host: &str) -> Result<Grant, LoginError> {
         match &self.credentials {
             Credentials::Plain(account) => {
                 let NameAndPassword { username, password } = account.get();
                 broker.choose(self.mechanism).await?;
                 let message = sasl::plain(username.expose(), password.expose());
-                self.say(&mut broker, message.as_bytes(), &password).await?;
+                broker.ask(message.as_bytes(), Some(&password), &self.advice).await?;
             }
             Credentials::Scram { account, hash, last_keys } => {
                 let NameAndPassword { username, password } = account.get();
                 broker.choose(self.mechanism).await?;
                 let opening = scram::Opening::new(username.expose(), nonce()?, &self.extensions);
-                let reply = self.say(&mut broker, opening.message().as_bytes(), &password).await?;
+                let reply =
+                    broker.ask(opening.message().as_bytes(), Some(&password), &self.advice).await?;
                 let challenge = opening.read_challenge(&reply)?;
                 let keys = scram_keys(last_keys, *hash, &password, &challenge.salt).await?;
                 let proof = challenge.proof(&keys);
-                let reply = self.say(&mut broker, proof.as_bytes(), &password).await?;
+                let reply = broker.ask(proof.as_bytes(), Some(&password), &self.advice).await?;
                 challenge.verify_server(&keys, &reply)?;
             }
+            Credentials::Kerberos(kerberos) => Box::pin(kerberos.log_in(&mut broker, host)).await?,
             Credentials::TokenFile(token) => self.bear(&mut broker, &token.get()).await?,
             Credentials::Issued(tokens) => {
                 let token = tokens.current().await.map_err(LoginError::NoToken)?;
@@ -176,7 +192,7 @@ impl Authenticator {
     async fn bear(&self, broker: &mut Conversation<'_>, token: &Token) -> Result<(), LoginError> {
         broker.choose(self.mechanism).await?;
         let message = oauthbearer::first_message(token.text.expose(), &self.extensions);
-        let objection = self.say(broker, message.as_bytes(), &token.text).await?;
+        let objection = broker.ask(message.as_bytes(), Some(&token.text), &self.advice).await?;
         if objection.is_empty() {
             return Ok(());
         }
@@ -189,25 +205,6 @@ impl Authenticator {
         let reason = token.text.scrub(&String::from_utf8_lossy(&objection));
         Err(LoginError::Refused { reason, advice })
     }
-
-    /// Sends one message. If the broker's refusal quotes `secret`, that is blanked.
-    async fn say(
-        &self,
-        broker: &mut Conversation<'_>,
-        message: &[u8],
-        secret: &Secret,
-    ) -> Result<Vec<u8>, LoginError> {
-        let reply = broker.say(message).await?;
-        let reason = match (reply.error, printable(&reply.reason).is_empty()) {
-            (0, _) => return Ok(reply.message),
-            (code, true) => format!("error {code}"),
-            (_, false) => secret.scrub(without_request_id(&reply.reason)),
-        };
-        if reason.contains("Cannot change principals") {
-            return Err(LoginError::NewIdentity);
-        }
-        Err(LoginError::Refused { reason, advice: self.advice.clone() })
-    }
 }
 
 impl Credentials {
@@ -219,7 +216,9 @@ impl Credentials {
         let name = mechanism.on_the_wire();
         let needed = |source: &Option<Source>, what: &str| {
             source.clone().with_context(|| {
-                format!("{name} needs {what}, or give it in --upstream-properties")
+                format!(
+                    "{name} needs {what}, or give it in --upstream-properties or --upstream-jaas"
+                )
             })
         };
         let username = needed(&settings.upstream_username, "a user name: add --upstream-username")?;
@@ -262,13 +261,6 @@ async fn scram_keys(
     });
     let derived = derived.await.map_err(|_| LoginError::Internal("derive its SCRAM keys"))?;
     Ok(last.insert(derived).2.clone())
-}
-
-/// MSK starts each refusal with a new `[UUID]: `, which would make one mistake look like many.
-fn without_request_id(reason: &str) -> &str {
-    let is_id = |id: &str| id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
-    let parts = reason.strip_prefix('[').and_then(|rest| rest.split_once("]: "));
-    parts.filter(|(id, _)| is_id(id)).map_or(reason, |(_, rest)| rest)
 }
 
 fn nonce() -> Result<String, LoginError> {

@@ -1,26 +1,23 @@
-//! Tokens for OAUTHBEARER: from a file, or from an endpoint by the client credentials grant.
+//! Tokens for OAUTHBEARER: from a file, or from an endpoint for a secret or an assertion.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use bytes::Bytes;
-use hyper::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
-use hyper::{Request, Response, StatusCode, Uri};
-use serde_json::Value;
-use tracing::warn;
+use anyhow::{Context, Result, bail, ensure};
+use hyper::Uri;
 
+use super::assertion::{Assertion, AssertionSettings};
+use super::endpoint::{Endpoint, JWT_BEARER};
 use super::settings::first_given;
 use super::tokens::{Token, Tokens};
 use super::{Credentials, NameAndPassword};
 use crate::net::secrets::{Live, Secret, Source, Watcher};
 use crate::net::tls::WebTls;
 use crate::net::tunnel::Tunnel;
-use crate::net::web::{self, Web};
+use crate::net::web::Web;
 use crate::sasl::oauthbearer;
 use crate::setting::MayHoldSecret;
+
+const CLIENT_ASSERTION: &str = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
 
 #[derive(clap::Args, Clone, Debug, Default)]
 pub(crate) struct OauthSettings {
@@ -28,7 +25,7 @@ pub(crate) struct OauthSettings {
     #[arg(long, value_name = "FILE")]
     pub upstream_oauth_token_file: Option<Source>,
 
-    /// Get OAUTHBEARER tokens from this token endpoint, with client credentials
+    /// Get OAUTHBEARER tokens from this token endpoint
     #[arg(long, value_name = "URL", add = MayHoldSecret(show_url))]
     pub upstream_oauth_url: Option<String>,
 
@@ -48,13 +45,27 @@ pub(crate) struct OauthSettings {
     #[arg(long, value_name = "AUDIENCE")]
     pub upstream_oauth_audience: Option<String>,
 
-    /// Trust these CAs for the token endpoint (PEM, DER or PKCS#12) instead of the system's
+    /// Trust these CAs for the token endpoint (PEM, DER, PKCS#12 or JKS) instead of the system's
     #[arg(long, value_name = "FILE")]
     pub upstream_oauth_ca: Option<Source>,
 
-    /// The password of a PKCS#12 --upstream-oauth-ca; or set WEIR_UPSTREAM_OAUTH_CA_PASSWORD
+    /// The password of a PKCS#12 or JKS --upstream-oauth-ca; or set WEIR_UPSTREAM_OAUTH_CA_PASSWORD
     #[arg(long, value_name = "FILE")]
     pub upstream_oauth_ca_password_file: Option<Source>,
+
+    /// How to ask the token endpoint [default: client-credentials]
+    #[arg(long, value_name = "GRANT", ignore_case = true)]
+    pub upstream_oauth_grant: Option<OauthGrant>,
+
+    #[command(flatten)]
+    pub assertion: AssertionSettings,
+}
+
+#[derive(clap::ValueEnum, Clone, Copy, Debug, PartialEq)]
+pub(crate) enum OauthGrant {
+    #[value(alias = "client_credentials")]
+    ClientCredentials,
+    JwtBearer,
 }
 
 impl OauthSettings {
@@ -71,7 +82,9 @@ impl OauthSettings {
             ("--upstream-oauth-scope", self.upstream_oauth_scope.is_some()),
             ("--upstream-oauth-audience", self.upstream_oauth_audience.is_some()),
             ("--upstream-oauth-ca", self.upstream_oauth_ca.is_some()),
+            ("--upstream-oauth-grant", self.upstream_oauth_grant.is_some()),
         ])
+        .or(self.assertion.first_given())
     }
 
     /// The credentials, and what to check if a broker refuses them.
@@ -82,9 +95,9 @@ impl OauthSettings {
     ) -> Result<(Credentials, String)> {
         let expected = "has the issuer, audience and extensions that the broker expects";
         let Some(source) = self.upstream_oauth_token_file.clone() else {
-            let endpoint = self.endpoint(tunnel, watcher)?;
-            let advice = format!("check that the token from {} {expected}", endpoint.name);
-            let tokens = Tokens::new(async move || endpoint.issue().await)?;
+            let asking = self.asking(tunnel, watcher)?;
+            let advice = format!("check that the token from {} {expected}", asking.endpoint.name);
+            let tokens = Tokens::new(async move || asking.issue().await)?;
             return Ok((Credentials::Issued(tokens), advice));
         };
         if let Some(setting) = self.first_for_an_endpoint() {
@@ -102,20 +115,49 @@ impl OauthSettings {
         Ok((Credentials::TokenFile(token), advice))
     }
 
-    fn endpoint(&self, tunnel: &Arc<Tunnel>, watcher: &mut Watcher) -> Result<Endpoint> {
+    fn asking(&self, tunnel: &Arc<Tunnel>, watcher: &mut Watcher) -> Result<Asking> {
         let url = self.upstream_oauth_url.as_deref().context(
             "OAUTHBEARER needs a token: add --upstream-oauth-url or --upstream-oauth-token-file",
         )?;
         let url = parse_url(url)?;
-        let server = web::server(&url).context("--upstream-oauth-url has no host")?;
-        // The query is left out, since some services put a key there.
-        let name = format!("{server}{}", url.path());
-        if !web::is_encrypted(&url) && !server.is_loopback() {
-            warn!(
-                "the client secret goes to {name} unencrypted: use https in --upstream-oauth-url"
-            );
-        }
+        let is_bearer = self.upstream_oauth_grant == Some(OauthGrant::JwtBearer);
+        let (proof, advice) = match self.assertion.load(watcher)? {
+            Some(assertion) => {
+                ensure!(
+                    self.upstream_oauth_client_secret_file.is_none(),
+                    "the OAuth client secret would go unused beside an assertion: remove one of them"
+                );
+                let id = self.upstream_oauth_client_id.clone();
+                let id = watcher.load("the OAuth client id", move |files| {
+                    id.as_ref().map(|id| files.secret(id)).transpose()
+                })?;
+                (
+                    Proof::Assertion { assertion, id, is_bearer },
+                    "check the assertion's key, its claims and the scope".to_owned(),
+                )
+            }
+            None if is_bearer => bail!(
+                "the jwt-bearer grant needs an assertion: add --upstream-oauth-assertion-key or --upstream-oauth-assertion-file"
+            ),
+            None => self.secret(watcher)?,
+        };
 
+        let grant = Some(if is_bearer { JWT_BEARER } else { "client_credentials" }.to_owned());
+        let form = [
+            ("grant_type", &grant),
+            ("scope", &self.upstream_oauth_scope),
+            ("audience", &self.upstream_oauth_audience),
+        ];
+        let form =
+            form.into_iter().filter_map(|(name, value)| Some((name, value.clone()?))).collect();
+        let (ca, password) = (&self.upstream_oauth_ca, &self.upstream_oauth_ca_password_file);
+        let tls = WebTls::new(ca.clone(), password.clone(), "--upstream-oauth-ca", watcher)?;
+        let web =
+            Web { tls, tunnel: Some(tunnel.clone()), connect_deadline: Web::CONNECT_DEADLINE };
+        Ok(Asking { endpoint: Endpoint::new(url, advice, web)?, form, proof })
+    }
+
+    fn secret(&self, watcher: &mut Watcher) -> Result<(Proof, String)> {
         let id = self.upstream_oauth_client_id.clone();
         let id =
             id.context("the token endpoint needs a client id: add --upstream-oauth-client-id")?;
@@ -128,18 +170,48 @@ impl OauthSettings {
         let client = watcher.load("the OAuth client secret", move |files| {
             Ok(NameAndPassword { username: files.secret(&id)?, password: files.secret(&secret)? })
         })?;
+        Ok((Proof::Secret(client), advice))
+    }
+}
 
-        let optional =
-            [("scope", &self.upstream_oauth_scope), ("audience", &self.upstream_oauth_audience)];
-        let form = form_urlencoded::Serializer::new(String::new())
-            .append_pair("grant_type", "client_credentials")
-            .extend_pairs(optional.iter().filter_map(|(name, value)| Some((name, value.as_ref()?))))
-            .finish();
-        let (ca, password) = (&self.upstream_oauth_ca, &self.upstream_oauth_ca_password_file);
-        let tls = WebTls::new(ca.clone(), password.clone(), "--upstream-oauth-ca", watcher)?;
-        let web =
-            Web { tls, tunnel: Some(tunnel.clone()), connect_deadline: Web::CONNECT_DEADLINE };
-        Ok(Endpoint { url, name, client, form: form.into(), advice, web })
+struct Asking {
+    endpoint: Endpoint,
+    form: Vec<(&'static str, String)>,
+    proof: Proof,
+}
+
+enum Proof {
+    Secret(Live<NameAndPassword>),
+    /// It is the grant itself if `is_bearer` (KIP-1139), and else stands for a secret (KIP-1258).
+    Assertion {
+        assertion: Assertion,
+        id: Live<Option<Secret>>,
+        is_bearer: bool,
+    },
+}
+
+impl Asking {
+    async fn issue(&self) -> Result<Token> {
+        let mut form =
+            Vec::from_iter(self.form.iter().map(|(name, value)| (*name, value.as_str())));
+        let (assertion, id, is_bearer) = match &self.proof {
+            Proof::Secret(client) => {
+                return Ok(self.endpoint.issue(&form, Some(client.get())).await?.0);
+            }
+            Proof::Assertion { assertion, id, is_bearer } => {
+                (assertion.make()?, id.get(), *is_bearer)
+            }
+        };
+        if is_bearer {
+            form.push(("assertion", assertion.expose()));
+        } else {
+            form.extend([
+                ("client_assertion_type", CLIENT_ASSERTION),
+                ("client_assertion", assertion.expose()),
+            ]);
+        }
+        form.extend(id.as_ref().map(|id| ("client_id", id.expose())));
+        Ok(self.endpoint.issue(&form, None).await?.0)
     }
 }
 
@@ -165,112 +237,4 @@ pub(crate) fn parse_url(text: &str) -> Result<Uri> {
          --upstream-oauth-client-secret-file"
     );
     Ok(url)
-}
-
-struct Endpoint {
-    url: Uri,
-    name: String,
-    client: Live<NameAndPassword>,
-    form: Bytes,
-    advice: String,
-    web: Web,
-}
-
-impl Endpoint {
-    async fn issue(&self) -> Result<Token> {
-        self.ask().await.map_err(|error| anyhow!("the token endpoint {} {error:#}", self.name))
-    }
-
-    async fn ask(&self) -> Result<Token> {
-        let NameAndPassword { username: id, password: secret } = self.client.get();
-        let asked_at = SystemTime::now();
-        // RFC 6749 has the two escaped, Kafka's clients send them as they are, and servers differ.
-        let verbatim = format!("{}:{}", id.expose(), secret.expose());
-        let escaped = format!("{}:{}", escape(&id), escape(&secret));
-        let mut reply = self.post(&verbatim).await?;
-        if is_refusal(reply.status()) && escaped != verbatim {
-            reply = self.post(&escaped).await?;
-        }
-
-        let (status, body) =
-            (reply.status(), serde_json::from_slice(reply.body()).unwrap_or(Value::Null));
-        if status.is_success() {
-            return read_token(&body, asked_at);
-        }
-        // The description is free text, which may quote the secret in any encoding.
-        let code = body.get("error").and_then(Value::as_str).filter(|code| is_error_code(code));
-        let code = code.map(|code| format!(" ({})", secret.scrub(code))).unwrap_or_default();
-        let advice = match status {
-            status if is_refusal(status) => &self.advice,
-            StatusCode::TOO_MANY_REQUESTS => "weir will try again",
-            status if status.is_server_error() => "weir will try again",
-            _ => "check --upstream-oauth-url",
-        };
-        bail!("answered {status}{code}: {advice}")
-    }
-
-    async fn post(&self, client: &str) -> Result<Response<Bytes>> {
-        let request = Request::post(&self.url)
-            .header(AUTHORIZATION, format!("Basic {}", BASE64_STANDARD.encode(client)))
-            .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
-            .header(ACCEPT, "application/json");
-        self.web.send(request.body(self.form.clone())?).await
-    }
-}
-
-fn is_refusal(status: StatusCode) -> bool {
-    matches!(status, StatusCode::BAD_REQUEST | StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)
-}
-
-fn is_error_code(text: &str) -> bool {
-    text.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_')
-}
-
-fn escape(text: &Secret) -> String {
-    form_urlencoded::byte_serialize(text.expose().as_bytes()).collect()
-}
-
-pub(crate) fn read_token(reply: &Value, asked_at: SystemTime) -> Result<Token> {
-    let text = reply.get("access_token").and_then(Value::as_str);
-    let text = text.filter(|text| oauthbearer::is_token(text));
-    let text = text.context("answered without an access_token: check --upstream-oauth-url")?;
-    // Microsoft's older endpoint sends the number as a string.
-    let seconds =
-        reply.get("expires_in").and_then(|n| n.as_f64().or_else(|| n.as_str()?.parse().ok()));
-    let lifetime = seconds.filter(|&n| n > 0.0).and_then(|n| Duration::try_from_secs_f64(n).ok());
-    // A lifetime is better than a date, as it needs no agreement between two clocks.
-    let expires = lifetime.and_then(|lifetime| asked_at.checked_add(lifetime));
-    Ok(Token { text: Secret::new(text), expires: expires.or_else(|| oauthbearer::expiry(text)) })
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn the_lifetime_comes_from_the_reply_or_else_the_token() {
-        // Its claims are {"exp":90}.
-        let jwt = "e30.eyJleHAiOjkwfQ.";
-        for (reply, seconds) in [
-            (json!({"access_token": jwt, "expires_in": 60}), Some(60)),
-            (json!({"access_token": jwt, "expires_in": "60"}), Some(60)),
-            (json!({"access_token": jwt, "expires_in": 1e300}), Some(90)),
-            (json!({"access_token": jwt}), Some(90)),
-            (json!({"access_token": "opaque", "expires_in": 0}), None),
-        ] {
-            let expires = read_token(&reply, SystemTime::UNIX_EPOCH).unwrap().expires;
-            assert_eq!(expires, seconds.map(|n| SystemTime::UNIX_EPOCH + Duration::from_secs(n)));
-        }
-    }
-
-    #[test]
-    fn a_token_that_would_end_its_field_is_not_taken() {
-        for reply in
-            [json!({"access_token": "a\u{1}admin=true"}), json!({"id_token": "a"}), json!([])]
-        {
-            assert!(read_token(&reply, SystemTime::UNIX_EPOCH).is_err(), "{reply}");
-        }
-    }
 }

@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use anyhow::{Result, bail};
 
 use super::aws::AwsSettings;
@@ -29,6 +31,44 @@ pub(crate) struct LoginSettings {
 
     #[command(flatten)]
     pub aws: AwsSettings,
+
+    #[command(flatten)]
+    pub kerberos: KerberosSettings,
+}
+
+#[derive(clap::Args, Clone, Debug, Default)]
+pub(crate) struct KerberosSettings {
+    /// The keytab to get Kerberos tickets with, in place of a ticket cache
+    #[arg(long, value_name = "FILE")]
+    pub upstream_kerberos_keytab: Option<PathBuf>,
+
+    /// The ticket cache that kinit writes [default: KRB5CCNAME, or /tmp/krb5cc_UID]
+    #[arg(long, value_name = "FILE")]
+    pub upstream_kerberos_cache: Option<PathBuf>,
+
+    /// Whom to log in as [default: the first in the keytab, or the cache's owner]
+    #[arg(long, value_name = "PRINCIPAL")]
+    pub upstream_kerberos_principal: Option<String>,
+
+    /// The first part of the brokers' principals [default: kafka]
+    #[arg(long, value_name = "NAME")]
+    pub upstream_kerberos_service: Option<String>,
+
+    /// The file that names the KDCs [default: as Java finds it, or KRB5_CONFIG, or /etc/krb5.conf]
+    #[arg(long, value_name = "FILE")]
+    pub upstream_kerberos_config: Option<PathBuf>,
+}
+
+impl KerberosSettings {
+    fn first_given(&self) -> Option<&'static str> {
+        first_given([
+            ("--upstream-kerberos-keytab", self.upstream_kerberos_keytab.is_some()),
+            ("--upstream-kerberos-cache", self.upstream_kerberos_cache.is_some()),
+            ("--upstream-kerberos-principal", self.upstream_kerberos_principal.is_some()),
+            ("--upstream-kerberos-service", self.upstream_kerberos_service.is_some()),
+            ("--upstream-kerberos-config", self.upstream_kerberos_config.is_some()),
+        ])
+    }
 }
 
 #[derive(clap::ValueEnum, Clone, Copy, Debug, PartialEq)]
@@ -42,6 +82,9 @@ pub(crate) enum Mechanism {
     OauthBearer,
     #[value(alias = "aws_msk_iam")]
     AwsMskIam,
+    GoogleIam,
+    #[value(alias = "kerberos")]
+    Gssapi,
 }
 
 impl Mechanism {
@@ -51,7 +94,8 @@ impl Mechanism {
             Self::Plain => "PLAIN",
             Self::ScramSha256 => "SCRAM-SHA-256",
             Self::ScramSha512 => "SCRAM-SHA-512",
-            Self::OauthBearer | Self::AwsMskIam => "OAUTHBEARER",
+            Self::OauthBearer | Self::AwsMskIam | Self::GoogleIam => "OAUTHBEARER",
+            Self::Gssapi => "GSSAPI",
         }
     }
 }
@@ -73,6 +117,7 @@ impl LoginSettings {
             (extension, &with_extensions, "oauthbearer"),
             (self.oauth.first_given(), &[OauthBearer], "oauthbearer"),
             (self.aws.first_given(), &[AwsMskIam], "aws-msk-iam"),
+            (self.kerberos.first_given(), &[Gssapi], "gssapi"),
         ] {
             if let Some(setting) = given
                 && self.upstream_sasl.is_none_or(|chosen| !suited.contains(&chosen))

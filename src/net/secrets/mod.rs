@@ -35,8 +35,8 @@ impl fmt::Debug for Secret {
     }
 }
 
-/// Picks one value out of a file's contents.
-pub(crate) type Finder = Arc<dyn Fn(&[u8]) -> anyhow::Result<String> + Send + Sync>;
+/// Picks one value out of a file's contents, or out of the files that those name.
+pub(crate) type Finder = Arc<dyn Fn(&[u8], &mut Files) -> anyhow::Result<String> + Send + Sync>;
 
 /// The place that holds a value. It displays as the place, never as the value.
 #[derive(Clone)]

@@ -7,6 +7,9 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::Duration;
 
@@ -59,7 +62,7 @@ impl Files {
         match source {
             Source::File(path) => self.read(path),
             Source::Entry { file, find, .. } => {
-                Ok(find(&self.read(file)?).context(source.to_string())?.into_bytes())
+                Ok(find(&self.read(file)?, self).context(source.to_string())?.into_bytes())
             }
             Source::Fixed { value, .. } => Ok(value.expose().into()),
         }
@@ -132,7 +135,11 @@ fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
 type Refresh = Box<dyn FnMut() -> bool + Send>;
 
 #[derive(Default)]
-pub(crate) struct Watcher(Vec<Refresh>);
+pub(crate) struct Watcher {
+    refreshes: Vec<Refresh>,
+    /// How many values are out of date, since a file of theirs has changed for the worse.
+    pub rejected: Arc<AtomicUsize>,
+}
 
 impl Watcher {
     /// Builds a value now, and again whenever a file that `build` read has changed.
@@ -145,9 +152,16 @@ impl Watcher {
         let (latest, live) =
             watch::channel(build(&mut files).with_context(|| format!("cannot load {what}"))?);
         if !files.watched.is_empty() {
-            self.0.push(Box::new(move || {
+            let (rejected, mut was_rejected) = (self.rejected.clone(), false);
+            self.refreshes.push(Box::new(move || {
                 if files.refresh() {
-                    match build(&mut files) {
+                    let built = build(&mut files);
+                    match (std::mem::replace(&mut was_rejected, built.is_err()), built.is_err()) {
+                        (false, true) => _ = rejected.fetch_add(1, Relaxed),
+                        (true, false) => _ = rejected.fetch_sub(1, Relaxed),
+                        _ => {}
+                    }
+                    match built {
                         Ok(value) => {
                             latest.send_replace(value);
                             info!("reloaded {what}");
@@ -169,7 +183,7 @@ impl Watcher {
         // The caller learns of a failure when it reads the file itself.
         let _ = files.read(path);
         let (sender, changes) = watch::channel(());
-        self.0.push(Box::new(move || {
+        self.refreshes.push(Box::new(move || {
             if files.refresh() {
                 sender.send_replace(());
             }
@@ -181,9 +195,9 @@ impl Watcher {
     /// Watches from a thread of its own, so that a hung mount delays no connection. With no file to
     /// watch, it starts no thread.
     pub fn start(mut self) -> io::Result<()> {
-        if !self.0.is_empty() {
+        if !self.refreshes.is_empty() {
             thread::Builder::new().name("weir-files".into()).spawn(move || {
-                while !self.0.is_empty() {
+                while !self.refreshes.is_empty() {
                     thread::sleep(CHECK_EVERY);
                     self.check();
                 }
@@ -193,7 +207,7 @@ impl Watcher {
     }
 
     fn check(&mut self) {
-        self.0.retain_mut(|refresh| refresh());
+        self.refreshes.retain_mut(|refresh| refresh());
     }
 }
 
@@ -231,7 +245,7 @@ mod tests {
 
         drop(password);
         watcher.check();
-        assert!(watcher.0.is_empty());
+        assert!(watcher.refreshes.is_empty());
     }
 
     #[test]
@@ -282,7 +296,7 @@ mod tests {
         let mut watcher = Watcher::default();
         let password = watch_secret(&mut watcher, Source::fixed("PASSWORD", "fixed")).unwrap();
         assert_eq!(password.get().expose(), "fixed");
-        assert!(watcher.0.is_empty());
+        assert!(watcher.refreshes.is_empty());
     }
 
     #[test]

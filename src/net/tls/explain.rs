@@ -1,6 +1,6 @@
 //! Turns a TLS failure into its likely cause and the fix.
 //!
-//! rustls and the PKCS crates word their errors as Rust identifiers, so none of their text is shown.
+//! rustls words its errors as Rust identifiers, so none of its text is shown.
 
 use std::io::{self, ErrorKind};
 use std::time::{Duration, SystemTime};
@@ -96,18 +96,6 @@ pub(crate) fn explain_break(error: &io::Error) -> String {
     format!("broke off TLS: {}", cause(error).map_or_else(|| error.to_string(), fault))
 }
 
-/// Why a PKCS#12 file that is well formed did not open.
-pub(super) fn pkcs12(error: p12_keystore::error::Error) -> anyhow::Error {
-    use p12_keystore::error::Error::*;
-    anyhow::Error::msg(match error {
-        MacError(_) | UnpadError => "the file has another password",
-        UnsupportedEncryptionScheme | UnsupportedMacAlgorithm | UnsupportedContentType => {
-            "weir lacks the file's cipher, so export it again with AES-256 and SHA-256"
-        }
-        _ => "it is damaged or has another password, so check it with `openssl pkcs12 -info`",
-    })
-}
-
 fn certificate(problem: &CertificateError, ca_setting: &str) -> String {
     let problem = match problem {
         // A bad signature is what a CA gives that was made again under its old name.
@@ -157,7 +145,7 @@ fn flaw(problem: &CertificateError) -> &'static str {
              sign it with SHA-256 or better, by RSA, P-256, P-384 or Ed25519"
         }
         (_, Some(CaUsedAsEndEntity)) => {
-            "that is marked as a CA's own: issue it again with basicConstraints=CA:FALSE"
+            "that is marked as a CA's own: trust that very certificate, or issue it again with basicConstraints=CA:FALSE"
         }
         (_, Some(EndEntityUsedAsCa | PathLenConstraintViolated)) => {
             "whose issuer may not sign certificates: correct the basicConstraints of the CAs in its chain"
@@ -218,7 +206,7 @@ fn fault(error: &Error) -> String {
     }
 }
 
-fn cause(error: &io::Error) -> Option<&Error> {
+pub(super) fn cause(error: &io::Error) -> Option<&Error> {
     error.get_ref()?.downcast_ref()
 }
 

@@ -47,7 +47,7 @@ impl ListenTlsSettings {
     ) -> Result<Arc<ServerConfig>> {
         let source = self.listen_key_password_file.as_ref();
         let password = Password { source, if_missing: "add --listen-key-password-file" };
-        let identity = Identity::load(files, cert, self.listen_key.as_ref(), &password)?;
+        let identity = Identity::load(files, cert, self.listen_key.as_ref(), &password, None)?;
         let mut expiries = vec![("listen-cert", identity.expires)];
 
         let clients = match &self.listen_client_ca {

@@ -1,4 +1,4 @@
-//! Reads certificates and keys from PEM, DER and PKCS#12 files.
+//! Reads certificates and keys from PEM, DER, PKCS#12 and JKS files.
 //!
 //! The contents decide the format, since names mislead: `keytool` has written PKCS#12 into files
 //! called `.jks` since Java 9.
@@ -9,22 +9,20 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use p12_keystore::{KeyStore, Pkcs12Archive, Pkcs12ImportPolicy};
-use pkcs8::der::Decode;
 use rustls::RootCertStore;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use x509_parser::certificate::X509Certificate;
 
-use super::encrypted_key::EncryptedKey;
-use super::{explain, provider, timestamp};
+use super::stores::{self, EncryptedKey, JavaStore};
+use super::{provider, timestamp};
 use crate::net::secrets::{Files, Secret, Source};
 use crate::text;
 
 const JKS_MAGIC: [u8; 4] = [0xFE, 0xED, 0xFE, 0xED];
 const JCEKS_MAGIC: [u8; 4] = [0xCE, 0xCE, 0xCE, 0xCE];
 
-type Chain = Vec<CertificateDer<'static>>;
+pub(super) type Chain = Vec<CertificateDer<'static>>;
 
 /// The password of a key or a store, and what to tell the user if one turns out to be needed.
 pub(super) struct Password<'a> {
@@ -42,22 +40,32 @@ pub(super) struct Identity {
 /// The CAs that a peer's certificate may come from.
 pub(super) struct Trust {
     pub(super) roots: Arc<RootCertStore>,
+    pub(super) certificates: Chain,
     /// The latest expiry. The earliest would mislead, since a bundle keeps old CAs beside new ones.
     pub(super) expires: SystemTime,
 }
 
 impl Identity {
-    /// Without `key`, the key is looked for beside the certificate.
+    /// Without `key`, the key is looked for beside the certificate. In a JKS store it may have an
+    /// `entry_password` of its own.
     pub(super) fn load(
         files: &mut Files,
         cert: &Source,
         key: Option<&Source>,
         password: &Password,
+        entry_password: Option<&Source>,
     ) -> Result<Self> {
         let (chain, stored_key) = match Container::open(files, cert)? {
+            Container::Jks(bytes) => {
+                let store = password.unlock(files, cert, |it| JavaStore::open(&bytes, it))?;
+                let password = Password { source: entry_password.or(password.source), ..*password };
+                let alias = store.only_key().context(cert.to_string())?;
+                let (chain, key) = password.unlock(files, cert, |it| store.identity(&alias, it))?;
+                (chain, Some(key))
+            }
             Container::Pkcs12(bytes) => {
-                let (chain, key) =
-                    password.unlock(files, cert, |password| pkcs12_identity(&bytes, password))?;
+                let (chain, key) = password
+                    .unlock(files, cert, |password| stores::pkcs12_identity(&bytes, password))?;
                 (chain, Some(key))
             }
             Container::Certificates(chain) => (chain, None),
@@ -95,15 +103,16 @@ impl Identity {
 impl Trust {
     pub(super) fn load(files: &mut Files, source: &Source, password: &Password) -> Result<Self> {
         let certificates = match Container::open(files, source)? {
-            Container::Pkcs12(bytes) => password.unlock(files, source, |password| {
-                let bags =
-                    Pkcs12Archive::from_pkcs12(&bytes, password).map_err(explain::pkcs12)?.certs;
-                Ok(bags.iter().map(|bag| bag.cert.as_der().to_vec().into()).collect())
-            })?,
+            Container::Pkcs12(bytes) => {
+                password.unlock(files, source, |it| stores::pkcs12_certificates(&bytes, it))?
+            }
+            Container::Jks(bytes) => {
+                password.unlock(files, source, |it| JavaStore::open(&bytes, it))?.trusted()
+            }
             Container::Certificates(certificates) => certificates,
         };
         let (mut roots, mut expires) = (RootCertStore::empty(), None);
-        for certificate in certificates {
+        for certificate in certificates.clone() {
             expires = expires.max(Some(expiry(&parse(&certificate, source)?)));
             roots.add(certificate).map_err(|_| {
                 anyhow!("{source} holds a malformed certificate: remove it, or issue it again")
@@ -111,6 +120,7 @@ impl Trust {
         }
         Ok(Self {
             roots: Arc::new(roots),
+            certificates,
             expires: expires.with_context(|| format!("{source} holds no certificate"))?,
         })
     }
@@ -126,6 +136,7 @@ pub(super) fn system_roots() -> Arc<RootCertStore> {
 enum Container {
     Certificates(Chain),
     Pkcs12(Vec<u8>),
+    Jks(Vec<u8>),
 }
 
 impl Container {
@@ -136,9 +147,12 @@ impl Container {
         );
         let bytes = files.bytes(source)?;
         ensure!(!bytes.trim_ascii().is_empty(), "{source} is empty");
-        if bytes.starts_with(&JKS_MAGIC) || bytes.starts_with(&JCEKS_MAGIC) {
+        if bytes.starts_with(&JKS_MAGIC) {
+            return Ok(Self::Jks(bytes));
+        }
+        if bytes.starts_with(&JCEKS_MAGIC) {
             bail!(
-                "{source} is in Java's old JKS format: convert it with \
+                "{source} is in Java's JCEKS format: convert it with \
                  `keytool -importkeystore -srckeystore {source} -destkeystore store.p12 -deststoretype PKCS12`"
             );
         }
@@ -150,8 +164,8 @@ impl Container {
             Ok(Self::Certificates(vec![bytes.into()]))
         } else {
             ensure!(
-                pkcs12::pfx::Pfx::from_der(&bytes).is_ok(),
-                "{source} is not PEM, DER or PKCS#12, or is damaged: export its certificates as PEM"
+                stores::is_pkcs12(&bytes).context(source.to_string())?,
+                "{source} is not PEM, DER, PKCS#12 or JKS, or is damaged: export its certificates as PEM"
             );
             Ok(Self::Pkcs12(bytes))
         }
@@ -177,17 +191,14 @@ impl Password<'_> {
     }
 }
 
-fn pkcs12_identity(bytes: &[u8], password: &str) -> Result<(Chain, PrivateKeyDer<'static>)> {
-    let store = KeyStore::from_pkcs12(bytes, password, Pkcs12ImportPolicy::Strict)
-        .map_err(explain::pkcs12)?;
-    let is_key = |entry: &_| matches!(entry, &p12_keystore::KeyStoreEntry::PrivateKeyChain(_));
-    let keys = store.entries().filter(|(_, entry)| is_key(entry)).count();
-    let (_, entry) = store.private_key_chain().filter(|_| keys == 1).with_context(|| {
-        format!("it holds {keys} keys with a certificate, and must hold one: export the one that weir should use")
-    })?;
-    let chain =
-        entry.certs().iter().map(|certificate| certificate.as_der().to_vec().into()).collect();
-    Ok((chain, PrivateKeyDer::Pkcs8(entry.key().as_der().to_vec().into())))
+/// A private key alone. `if_missing` is the fix if it turns out to need a password.
+pub(crate) fn read_key(
+    files: &mut Files,
+    key: &Source,
+    source: Option<&Source>,
+    if_missing: &'static str,
+) -> Result<PrivateKeyDer<'static>> {
+    private_key(files, key, &Password { source, if_missing })
 }
 
 fn private_key(

@@ -1,11 +1,13 @@
 //! TLS towards brokers, from clients, and for the web requests that fetch credentials.
 
-mod encrypted_key;
 mod explain;
 mod listen;
 mod material;
 mod socket;
+#[cfg_attr(not(feature = "key-stores"), path = "no_stores.rs")]
+mod stores;
 mod upstream;
+mod verifier;
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -13,9 +15,10 @@ use std::time::{Duration, SystemTime};
 use rustls::crypto::CryptoProvider;
 
 #[cfg(any(test, fuzzing))]
-pub(crate) use self::{encrypted_key::EncryptedKey, material::pem_blocks};
+pub(crate) use self::{material::pem_blocks, stores::EncryptedKey};
 pub(crate) use explain::{explain_break, explain_read_error};
 pub(crate) use listen::{ListenTls, ListenTlsSettings};
+pub(crate) use material::read_key;
 pub(crate) use socket::RecordSocket;
 pub(crate) use upstream::{UpstreamTls, UpstreamTlsSettings, WebTls};
 

@@ -2,19 +2,18 @@
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Result, bail, ensure};
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{Resumption, WebPkiServerVerifier};
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{
-    CertificateError, ClientConfig, DigitallySignedStruct, SignatureScheme,
-    SupportedProtocolVersion,
-};
+use rustls::pki_types::ServerName;
+use rustls::{AlertDescription, ClientConfig, SupportedProtocolVersion};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
 use super::material::{Identity, Password, Trust, system_roots};
+use super::verifier::BrokerVerifier;
 use super::{RecordSocket, TlsError, TlsStream, explain, provider};
 use crate::metrics::Certificates;
 use crate::net::secrets::{Files, Live, Source, Watcher};
@@ -26,15 +25,15 @@ pub(crate) struct UpstreamTlsSettings {
     #[arg(long)]
     pub upstream_tls: bool,
 
-    /// Trust these CAs (PEM, DER or PKCS#12) instead of the system's
+    /// Trust these CAs (PEM, DER, PKCS#12 or JKS) instead of the system's
     #[arg(long, value_name = "FILE")]
     pub upstream_ca: Option<Source>,
 
-    /// The password of a PKCS#12 --upstream-ca; or set WEIR_UPSTREAM_CA_PASSWORD
+    /// The password of a PKCS#12 or JKS --upstream-ca; or set WEIR_UPSTREAM_CA_PASSWORD
     #[arg(long, value_name = "FILE")]
     pub upstream_ca_password_file: Option<Source>,
 
-    /// The client certificate that weir shows the brokers (PEM, DER or PKCS#12)
+    /// The client certificate that weir shows the brokers (PEM, DER, PKCS#12 or JKS)
     #[arg(long, value_name = "FILE")]
     pub upstream_cert: Option<Source>,
 
@@ -42,9 +41,13 @@ pub(crate) struct UpstreamTlsSettings {
     #[arg(long, value_name = "FILE")]
     pub upstream_key: Option<Source>,
 
-    /// The password of that key or PKCS#12 file; or set WEIR_UPSTREAM_KEY_PASSWORD
+    /// The password of that key or store; or set WEIR_UPSTREAM_KEY_PASSWORD
     #[arg(long, value_name = "FILE")]
     pub upstream_key_password_file: Option<Source>,
+
+    /// The password of the key in a JKS store, if it is not the store's; or set WEIR_UPSTREAM_KEY_ENTRY_PASSWORD
+    #[arg(long, value_name = "FILE")]
+    pub upstream_key_entry_password_file: Option<Source>,
 
     /// Accept any broker certificate from --upstream-ca, whichever name it is for
     #[arg(long)]
@@ -88,7 +91,7 @@ impl UpstreamTlsSettings {
 
     fn load(&self, files: &mut Files, in_use: &Certificates) -> Result<Arc<ClientConfig>> {
         let mut expiries = Vec::new();
-        let roots = match &self.upstream_ca {
+        let (roots, known) = match &self.upstream_ca {
             Some(ca) => {
                 let source = self.upstream_ca_password_file.as_ref();
                 let trust = Trust::load(
@@ -97,9 +100,9 @@ impl UpstreamTlsSettings {
                     &Password { source, if_missing: "add --upstream-ca-password-file" },
                 )?;
                 expiries.push(("upstream-ca", trust.expires));
-                trust.roots
+                (trust.roots, trust.certificates)
             }
-            None => system_roots(),
+            None => (system_roots(), Vec::new()),
         };
         ensure!(
             !roots.is_empty(),
@@ -110,19 +113,23 @@ impl UpstreamTlsSettings {
             Some(TlsVersion::V1_3) => &[&rustls::version::TLS13],
             Some(TlsVersion::V1_2) | None => rustls::ALL_VERSIONS,
         };
-        let verifier = WebPkiServerVerifier::builder_with_provider(roots, provider()).build()?;
-        let builder =
-            ClientConfig::builder_with_provider(provider()).with_protocol_versions(versions)?;
-        let builder = if self.upstream_skip_name_check {
-            builder.dangerous().with_custom_certificate_verifier(Arc::new(AnyName(verifier)))
-        } else {
-            builder.with_webpki_verifier(verifier)
+        let verifier = BrokerVerifier {
+            chains: WebPkiServerVerifier::builder_with_provider(roots, provider()).build()?,
+            known,
+            checks_name: !self.upstream_skip_name_check,
         };
+        let builder = ClientConfig::builder_with_provider(provider())
+            .with_protocol_versions(versions)?
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(verifier));
         let mut config = match &self.upstream_cert {
             Some(cert) => {
                 let source = self.upstream_key_password_file.as_ref();
                 let password = Password { source, if_missing: "add --upstream-key-password-file" };
-                let identity = Identity::load(files, cert, self.upstream_key.as_ref(), &password)?;
+                let (key, entry_password) =
+                    (&self.upstream_key, &self.upstream_key_entry_password_file);
+                let identity =
+                    Identity::load(files, cert, key.as_ref(), &password, entry_password.as_ref())?;
                 expiries.push(("upstream-cert", identity.expires));
                 builder.with_client_cert_resolver(identity.resolver)
             }
@@ -136,7 +143,11 @@ impl UpstreamTlsSettings {
 }
 
 /// Starts TLS on connections to brokers.
-pub(crate) struct UpstreamTls(Live<Arc<ClientConfig>>);
+pub(crate) struct UpstreamTls {
+    config: Live<Arc<ClientConfig>>,
+    /// Java refuses a name with an underscore as SNI, but a load balancer may route by one.
+    refuses_odd_names: AtomicBool,
+}
 
 impl UpstreamTls {
     /// `None` if the brokers speak plaintext.
@@ -151,13 +162,33 @@ impl UpstreamTls {
         }
         let (settings, in_use) = (settings.clone(), in_use.clone());
         let load = move |files: &mut Files| settings.load(files, &in_use);
-        Ok(Some(Self(watcher.load("the upstream certificates", load)?)))
+        let config = watcher.load("the upstream certificates", load)?;
+        Ok(Some(Self { config, refuses_odd_names: false.into() }))
     }
 
     /// `host` is the broker's own name, wherever `socket` leads.
     pub async fn connect(&self, host: &str, socket: TcpStream) -> Result<TlsStream, TlsError> {
-        handshake(self.0.get(), host, socket).await.map_err(|error| explain::broker(&error))
+        let mut config = self.config.get();
+        if !self.announces(host) {
+            Arc::make_mut(&mut config).enable_sni = false;
+        }
+        handshake(config, host, socket).await.map_err(|error| {
+            let refusal = rustls::Error::AlertReceived(AlertDescription::IllegalParameter);
+            if is_odd(host) && explain::cause(&error) == Some(&refusal) {
+                self.refuses_odd_names.store(true, Relaxed);
+            }
+            explain::broker(&error)
+        })
     }
+
+    /// Whether the next handshake gives this name by SNI.
+    pub fn announces(&self, host: &str) -> bool {
+        !(is_odd(host) && self.refuses_odd_names.load(Relaxed))
+    }
+}
+
+fn is_odd(host: &str) -> bool {
+    host.contains('_')
 }
 
 /// Starts TLS on connections to token endpoints and AWS, which the brokers' CA has no say over.
@@ -205,49 +236,4 @@ async fn handshake(
 ) -> io::Result<TlsStream> {
     let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
     Ok(TlsConnector::from(config).connect(name, RecordSocket::new(socket)).await?.into())
-}
-
-/// Checks everything about a certificate but the name in it.
-#[derive(Debug)]
-struct AnyName(Arc<WebPkiServerVerifier>);
-
-impl ServerCertVerifier for AnyName {
-    fn verify_server_cert(
-        &self,
-        certificate: &CertificateDer<'_>,
-        intermediates: &[CertificateDer<'_>],
-        name: &ServerName<'_>,
-        ocsp_response: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        // The name is checked last, so this error means that the chain and the dates are good.
-        match self.0.verify_server_cert(certificate, intermediates, name, ocsp_response, now) {
-            Err(rustls::Error::InvalidCertificate(
-                CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. },
-            )) => Ok(ServerCertVerified::assertion()),
-            verdict => verdict,
-        }
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        self.0.verify_tls12_signature(message, certificate, signature)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        self.0.verify_tls13_signature(message, certificate, signature)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.0.supported_verify_schemes()
-    }
 }

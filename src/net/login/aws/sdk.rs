@@ -20,46 +20,18 @@ use aws_smithy_types::body::SdkBody;
 use aws_smithy_types::error::ErrorMetadata;
 use bytes::Bytes;
 
-use super::Credentials;
-use super::settings::first_given;
-use super::tokens::{Token, Tokens};
+use super::AwsSettings;
 use crate::address::HostPort;
+use crate::net::login::Credentials;
+use crate::net::login::tokens::{Token, Tokens};
 use crate::net::secrets::{Secret, Watcher, printable};
 use crate::net::tls::WebTls;
 use crate::net::web::Web;
 use crate::sasl::msk;
 
-#[derive(clap::Args, Clone, Debug, Default)]
-pub(crate) struct AwsSettings {
-    /// The MSK cluster's region [default: from the brokers' names, or AWS_REGION]
-    #[arg(long, value_name = "REGION")]
-    pub upstream_aws_region: Option<String>,
-
-    /// The profile in AWS's config files, in place of the SDK's credential chain
-    #[arg(long, value_name = "NAME")]
-    pub upstream_aws_profile: Option<String>,
-
-    /// A role to assume with the credentials that were found
-    #[arg(long, value_name = "ARN")]
-    pub upstream_aws_role: Option<String>,
-
-    /// The session name for that role [default: weir]
-    #[arg(long, value_name = "NAME")]
-    pub upstream_aws_session_name: Option<String>,
-}
-
 impl AwsSettings {
-    pub(super) fn first_given(&self) -> Option<&'static str> {
-        first_given([
-            ("--upstream-aws-region", self.upstream_aws_region.is_some()),
-            ("--upstream-aws-profile", self.upstream_aws_profile.is_some()),
-            ("--upstream-aws-role", self.upstream_aws_role.is_some()),
-            ("--upstream-aws-session-name", self.upstream_aws_session_name.is_some()),
-        ])
-    }
-
     /// The credentials, and what to check if a broker refuses them.
-    pub(super) fn credentials(
+    pub(in crate::net::login) fn credentials(
         &self,
         seeds: &[HostPort],
         watcher: &mut Watcher,
