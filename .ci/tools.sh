@@ -1,12 +1,26 @@
 #!/usr/bin/env bash
-# Sourced by .ci/run. Installs only the programs that are missing.
+# Sourced by proto-tests/run and the scripts here. Installs only the programs that are missing.
+
+install_test_tools() {
+  from_debian cc:build-essential c++:build-essential make:build-essential \
+    javac:default-jdk-headless mvn:maven openssl:openssl kcat:kcat promtool:prometheus \
+    ss:iproute2 tmux:tmux krb5kdc:krb5-kdc kadmin.local:krb5-admin-server kinit:krb5-user
+  # kcat's Kerberos is a plugin, with no program to look for.
+  [[ $(find /usr/lib* -name 'libgssapiv2.so*' -print -quit 2>/dev/null) ]] ||
+    from_debian libgssapiv2:libsasl2-modules-gssapi-mit
+}
+
+install_client_toolchains() {
+  # Debian ships venv apart from Python.
+  python3 -c 'import ensurepip' 2>/dev/null || from_debian ensurepip:python3-venv
+  go version &>/dev/null || from_conda_forge go
+  npm --version &>/dev/null || from_conda_forge nodejs
+}
 
 install_tools() {
-  from_debian cc:build-essential c++:build-essential make:build-essential git:git \
-    javac:default-jdk-headless mvn:maven openssl:openssl shellcheck:shellcheck \
-    kcat:kcat promtool:prometheus ss:iproute2 tmux:tmux
-  # Debian ships venv apart from Python, and it has no program to look for.
-  python3 -c 'import ensurepip' 2>/dev/null || from_debian ensurepip:python3-venv
+  install_test_tools
+  install_client_toolchains
+  from_debian git:git shellcheck:shellcheck
 
   if ! { cargo clippy --version && cargo fmt --version; } 2>/dev/null; then
     from_conda_forge "rust=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)"
@@ -15,8 +29,7 @@ install_tools() {
   command -v actionlint >/dev/null || from_conda_forge actionlint
   command -v kubernetes-validate >/dev/null || from_pypi kubernetes-validate
   ruff --version 2>/dev/null || from_conda_forge ruff
-  go version 2>/dev/null || from_conda_forge go
-  npm --version 2>/dev/null || from_conda_forge nodejs
+  command -v cargo-deny >/dev/null || from_conda_forge cargo-deny
 }
 
 # Compose comes as a program of its own or as a plugin of docker.
@@ -28,9 +41,14 @@ compose() {
 from_debian() {
   local pair packages=() as_root=()
   for pair in "$@"; do
-    command -v "${pair%%:*}" >/dev/null || packages+=("${pair#*:}")
+    PATH=$PATH:/usr/sbin command -v "${pair%%:*}" >/dev/null || packages+=("${pair#*:}")
   done
   ((${#packages[@]})) || return 0
+  if ! command -v apt-get >/dev/null; then
+    echo "$0 needs what Debian calls ${packages[*]}: install that" >&2
+    return 1
+  fi
+  echo "Installing ${packages[*]}" >&2
   ((EUID == 0)) || as_root=(sudo)
   "${as_root[@]}" apt-get update -qq
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
@@ -43,7 +61,7 @@ from_conda_forge() {
   local prefix="$PWD/proto-tests/.cache/conda/${1/=/-}"
   if [[ ! -d $prefix/bin ]]; then
     if ! command -v micromamba >/dev/null; then
-      echo ".ci/run needs $1: install it, or install micromamba to have it fetched" >&2
+      echo "$0 needs $1: install it, or install micromamba to have it fetched" >&2
       return 1
     fi
     micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@"

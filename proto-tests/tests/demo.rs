@@ -1,7 +1,7 @@
 //! `cargo demo`, as the README gives it.
 
 use std::io::{BufRead, BufReader, Read};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use proto_tests::cargo::cargo;
 use proto_tests::clients::Librdkafka;
@@ -9,9 +9,29 @@ use proto_tests::clients::librdkafka::Ledger;
 use proto_tests::process::{Process, Signal};
 use proto_tests::wait::wait_until;
 
+/// With the weir and the dependencies that the tests have built already.
+fn demo() -> Command {
+    let mut demo = cargo();
+    demo.args(
+        "run --package proto-tests --features weir-proxy/default --example demo --".split(' '),
+    );
+    demo.env("PROTO_TESTS_WEIR", proto_tests::weir::binary());
+    demo
+}
+
 #[test]
 fn once_shows_the_doctors_finding_and_the_gate_and_checks_the_records() {
-    let output = cargo().args(["demo", "--once"]).output().unwrap();
+    expect_whole_story(demo().arg("--once"));
+}
+
+#[test]
+#[ignore = "builds weir again, without its optional features"]
+fn the_readmes_command_does_the_same() {
+    expect_whole_story(cargo().args(["demo", "--once"]));
+}
+
+fn expect_whole_story(command: &mut Command) {
+    let output = command.output().unwrap();
     let (story, errors) = (String::from_utf8_lossy(&output.stdout), output.stderr);
     assert!(output.status.success(), "{story}{}", String::from_utf8_lossy(&errors));
 
@@ -27,8 +47,8 @@ fn once_shows_the_doctors_finding_and_the_gate_and_checks_the_records() {
 
 #[test]
 fn stays_up_for_the_users_own_client_and_takes_weir_with_it() {
-    let mut command = cargo();
-    command.args(["demo", "--any-port"]).stdout(Stdio::piped());
+    let mut command = demo();
+    command.arg("--any-port").stdout(Stdio::piped());
     let mut demo = Process::spawn(&mut command).unwrap();
     let mut story = BufReader::new(demo.take_stdout().unwrap());
     let addr = (story.by_ref().lines().map_while(Result::ok))

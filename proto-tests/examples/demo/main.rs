@@ -12,7 +12,7 @@ use clap::Parser;
 use proto_tests::clients::librdkafka::PARTITIONS;
 use proto_tests::ports::Ports;
 use proto_tests::wait::wait_until;
-use proto_tests::weir::{Launch, Weir, binary};
+use proto_tests::weir::{Launch, Weir, binary, use_lean_binary};
 use rdkafka::mocking::MockCluster;
 
 use self::careless::{CLIENT_ID, Careless};
@@ -43,6 +43,7 @@ struct Options {
 
 fn main() -> Result<()> {
     let options = Options::parse();
+    use_lean_binary();
     let ports = if options.once || options.any_port {
         Ports::claim()
     } else {

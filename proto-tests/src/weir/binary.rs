@@ -3,7 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use serde_json::Value;
 
@@ -11,16 +11,25 @@ use crate::cargo::cargo;
 
 /// The path in `PROTO_TESTS_WEIR`, or else a build of this checkout in the caller's own profile.
 pub fn binary() -> &'static Path {
-    static BINARY: LazyLock<PathBuf> =
-        LazyLock::new(|| env::var_os("PROTO_TESTS_WEIR").map_or_else(build, PathBuf::from));
-    &BINARY
+    // Tests share the workspace's build of the dependencies; benchmarks get what users install.
+    built_once(if cfg!(debug_assertions) { "--workspace" } else { "--release" })
 }
 
-fn build() -> PathBuf {
+/// Makes [`binary`] a weir without its optional features, which builds sooner. Call it first.
+pub fn use_lean_binary() {
+    built_once("--package=weir-proxy --package=proto-tests --no-default-features");
+}
+
+fn built_once(flags: &str) -> &'static Path {
+    static BINARY: OnceLock<PathBuf> = OnceLock::new();
+    BINARY
+        .get_or_init(|| env::var_os("PROTO_TESTS_WEIR").map_or_else(|| build(flags), PathBuf::from))
+}
+
+fn build(flags: &str) -> PathBuf {
     let mut cargo = cargo();
     cargo.args(["build", "--quiet", "--bin=weir", "--message-format=json-render-diagnostics"]);
-    // Tests share the workspace's build of the dependencies; benchmarks get what users install.
-    cargo.arg(if cfg!(debug_assertions) { "--workspace" } else { "--release" });
+    cargo.args(flags.split(' '));
     let output = cargo.stderr(Stdio::inherit()).output().expect("run cargo");
     assert!(output.status.success(), "weir did not build");
     serde_json::Deserializer::from_slice(&output.stdout)

@@ -17,7 +17,7 @@ use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
 
 pub use self::admin::{Metrics, get};
-pub use self::binary::binary;
+pub use self::binary::{binary, use_lean_binary};
 pub use self::log::Log;
 use crate::ports::{Ports, loopback};
 use crate::process::Process;

@@ -119,6 +119,13 @@ fn librdkafka_is_answered_as_by_kafkas_authorizer() {
             let deleted = runtime.block_on(admin.delete_topics(&[&topic], &options));
             note("delete", format!("{deleted:?}"));
         }
+        let outsider = clients.consumer(&format!("secret-{suffix}"), &[]);
+        outsider.subscribe(&[&format!("groups-{suffix}")]).unwrap();
+        let is_of_group = |it: &String| it.contains("Group");
+        lines.push(wait_for("the group to be refused", || {
+            Some(format!("{:?}", outsider.poll(Duration::from_millis(50))?.map(drop)))
+                .filter(is_of_group)
+        }));
         for id in ["transactions", "secret"].map(|stem| format!("{stem}-{suffix}")) {
             let writer = clients.writer("unused", &[("transactional.id", &id)]);
             let begun = writer.producer().init_transactions(PATIENCE);

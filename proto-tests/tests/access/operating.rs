@@ -41,7 +41,9 @@ fn the_log_gives_the_rule_that_would_allow_a_refusal_and_a_reload_takes_it_up() 
     gateway.files.write("rules", "[[allow]]\nwho = 'shop'\nwirte = []");
     gateway.weir.log().wait_for_line(&["keeps what it had", "line 3", "did you mean `write`?"]);
     assert_eq!(produce(&mut client, &topic), 0);
+    gateway.weir.wait_for_metric("weir_files_rejected", &[], 1.0);
     gateway.change_rules(RULES);
+    gateway.weir.wait_for_metric("weir_files_rejected", &[], 0.0);
     assert_eq!((produce(&mut client, &topic), topic.stored()), (29, 3));
 }
 

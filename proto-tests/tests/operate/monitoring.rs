@@ -140,8 +140,9 @@ fn promtool_accepts_the_rules_and_each_fires_when_it_should() {
 
 #[test]
 fn the_manual_lists_exactly_the_metrics_that_weir_has() {
-    let stage = Stage::new("");
-    let page = stage.weir.metrics().0 + &stage.weir.get("/metrics/partitions").1;
+    let (stage, no_users) = (Stage::new(""), tempfile::NamedTempFile::new().unwrap());
+    let with_logins = Stage::new(&format!("--listen-users {}", no_users.path().display()));
+    let page = with_logins.weir.metrics().0 + &stage.weir.get("/metrics/partitions").1;
     let declared = page.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next());
     let manual = read("docs/metrics.md");
     let first_cells = manual.lines().filter_map(|line| line.strip_prefix("| ")?.split('|').next());

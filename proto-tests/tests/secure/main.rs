@@ -12,11 +12,20 @@ mod kafka {
     mod stage;
 }
 
+/// Clients' files as people have them, on a cluster of their own.
+mod setups {
+    mod files;
+    mod kerberos;
+    mod stage;
+}
+
 mod scripted {
     mod aws;
+    mod balancer;
     mod deadlines;
     mod delivery;
     mod door;
+    mod google;
     mod listener;
     mod login;
     mod memory;
@@ -27,11 +36,15 @@ mod scripted {
 }
 
 mod parts {
+    pub mod assertions;
     pub mod broker;
     pub mod checks;
     pub mod client;
     pub mod http;
     pub mod issuer;
+    pub mod kdc;
+    pub mod keys;
+    pub mod proxy;
     pub mod server;
     pub mod users;
 }

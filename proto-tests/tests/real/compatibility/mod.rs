@@ -2,6 +2,7 @@
 //! table in docs/compatibility.md.
 
 mod least_privilege;
+mod racks;
 mod route;
 mod scenario;
 mod tools;

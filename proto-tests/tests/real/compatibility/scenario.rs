@@ -70,7 +70,7 @@ pub fn run(driver: Driver, route: &Route) {
 
 /// More patient than the usual wait: a member's JVM can take 30 s to start on a busy machine.
 #[track_caller]
-fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     let deadline = Instant::now() + PATIENCE;
     while !holds() {
         assert!(Instant::now() < deadline, "waited {PATIENCE:?} for {what}");

@@ -1,7 +1,6 @@
 //! Keys and stores as OpenSSL and keytool write them.
 
 use std::fs;
-use std::process::Command;
 
 use proto_tests::pki::{Certificate, Folder};
 use proto_tests::weir::Launch;
@@ -9,16 +8,7 @@ use rcgen::KeyPair;
 
 use super::stage::*;
 use crate::parts::checks::{SECRET, assert_serves, assert_stops};
-
-/// Runs a command, in which `OUT` stands for the file whose path is returned.
-fn make(folder: &Folder, command: &str) -> String {
-    let path = folder.path(&fastrand::u64(..).to_string());
-    let command = command.replace("OUT", &path);
-    let mut words = command.split_whitespace();
-    let output = Command::new(words.next().unwrap()).args(words).output().unwrap();
-    assert!(output.status.success(), "{command}: {output:?}");
-    path
-}
+use crate::parts::keys::make;
 
 fn certify(folder: &Folder, algorithm: &str) -> Certificate {
     let key = make(folder, &format!("openssl genpkey -algorithm {algorithm} -out OUT"));
@@ -111,12 +101,16 @@ fn a_key_that_cannot_be_used_stops_weir_with_the_fix() {
     assert_stops(showing(&make(&folder, &store), "hunter2-wrong"), &plainly);
     let bundle =
         format!("openssl crl2pkcs7 -nocrl -certfile {} -outform DER -out OUT", own.cert_file);
-    assert_stops(showing(&make(&folder, &bundle), ""), &["is not PEM, DER or PKCS#12"]);
+    assert_stops(showing(&make(&folder, &bundle), ""), &["is not PEM, DER, PKCS#12 or JKS"]);
     let jks = format!(
         "keytool -importcert -noprompt -file {} -storetype JKS -keystore OUT -storepass {SECRET}",
         own.cert_file
     );
-    assert_stops(showing(&make(&folder, &jks), SECRET), &["JKS", "keytool -importkeystore"]);
+    let jceks = make(&folder, &jks.replace("JKS", "JCEKS"));
+    assert_stops(showing(&jceks, SECRET), &["JCEKS", "keytool -importkeystore"]);
+    let jks = make(&folder, &jks);
+    assert_stops(showing(&jks, SECRET), &["holds 0 keys"]);
+    assert_stops(showing(&jks, "hunter2-wrong"), &plainly);
 
     let other = STAGE.ca.issue(&["app"]);
     let mismatched = showing(&own.cert_file, "").args(["--upstream-key", &other.key_file]);

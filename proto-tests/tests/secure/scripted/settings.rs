@@ -66,7 +66,7 @@ fn a_setting_that_would_do_nothing_is_refused() {
 #[test]
 fn a_properties_file_that_cannot_be_honoured_stops_weir() {
     let folder = Folder::default();
-    let file = "security.protocol=SASL_SSL\nsasl.password=hunter2\nsasl.mechanisms=GSSAPI";
+    let file = "security.protocol=SASL_SSL\nsasl.password=hunter2\nsasl.mechanisms=DIGEST-MD5";
     let weir = weir("--upstream-properties").args([folder.write("kcat.conf", file)]);
     assert_stops(weir, &["kcat.conf: line 3", "sasl.mechanisms", "use PLAIN"]);
 }

@@ -10,7 +10,8 @@ use proto_tests::weir::Weir;
 use crate::parts::broker::Broker;
 use crate::parts::checks::{SECRET, assert_no_secret, assert_not_ready, assert_serves};
 use crate::parts::client::Caller;
-use crate::parts::issuer::Issuer;
+use crate::parts::issuer::{CLIENT_SECRET, Issuer};
+use crate::parts::proxy::http_proxy;
 use crate::parts::server::{relay, serve};
 
 /// A SOCKS5 proxy that takes only names, and knows only those in `hosts`.
@@ -95,6 +96,38 @@ fn a_proxys_login_is_sent_and_its_refusals_are_explained() {
         weir("kafka-9.test:9093", "me@", SECRET),
         &["kafka-9.test", "host unreachable"],
     );
+}
+
+#[test]
+fn an_http_proxys_refusals_are_explained() {
+    let proxy = http_proxy(Vec::new());
+    for (user, password, words) in [
+        ("", "", "wants a login"),
+        ("me@", "hunter2-wrong", "check its user and password"),
+        ("me@", SECRET, "have it allow CONNECT to port 9093"),
+    ] {
+        let weir = Weir::upstream("kafka-1.test:9093")
+            .flags(format!("--upstream-proxy http://{user}{proxy}"));
+        assert_not_ready(weir.env("WEIR_UPSTREAM_PROXY_PASSWORD", password), &[words]);
+    }
+}
+
+#[test]
+fn the_token_endpoint_is_reached_by_https_proxy_unless_no_proxy_lists_it() {
+    let (ca, broker) = (Authority::new("CA"), Broker::admitting_anyone());
+    let mut issuer =
+        Issuer::start(Some(ca.issue(&["issuer.invalid"]).server(None)), 3600, CLIENT_SECRET);
+    issuer.url = "https://issuer.invalid/token".to_owned();
+    let proxy = http_proxy(vec![("issuer.invalid:443".to_owned(), issuer.addr)]);
+    let weir = |password: &str, exempt| {
+        (issuer.serving(Weir::upstream(broker.addr)).args(["--upstream-oauth-ca", &ca.file]))
+            .env("HTTPS_PROXY", format!("http://me:{password}@{proxy}"))
+            .env("NO_PROXY", exempt)
+    };
+    assert_serves(&weir(SECRET, "other.invalid").start());
+    assert_not_ready(weir("hunter2-wrong", ""), &["HTTPS_PROXY", "check its user and password"]);
+    assert_not_ready(weir(SECRET, "localhost,.invalid"), &["issuer.invalid:443/token"]);
+    assert_eq!(issuer.requests().len(), 1);
 }
 
 #[test]
