@@ -1,4 +1,4 @@
-# Pushing a tag such as v0.1.0 publishes binaries for Linux and macOS, and an image.
+# Pushing a tag such as v0.1.0 publishes archives and wheels for Linux and macOS, and an image.
 name: release
 
 on:
@@ -23,9 +23,8 @@ jobs:
     strategy:
       matrix:
         include:
-          # The oldest Ubuntu, so that the binaries need only glibc 2.35.
-          - { runner: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
-          - { runner: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
+          - { runner: ubuntu-24.04, target: x86_64-unknown-linux-musl }
+          - { runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-musl }
           - { runner: macos-15, target: aarch64-apple-darwin }
           - { runner: macos-15, target: x86_64-apple-darwin }
     runs-on: ${{ matrix.runner }}
@@ -33,18 +32,12 @@ jobs:
       TARGET: ${{ matrix.target }}
     steps:
       - uses: actions/checkout@v4
-      - run: rustup update stable && rustup target add "$TARGET"
-      - run: cargo build --release --locked --bin weir --target "$TARGET"
-      - name: Pack
-        run: |
-          name="weir-$GITHUB_REF_NAME-$TARGET"
-          mkdir "$name"
-          cp -R "target/$TARGET/release/weir" LICENSE README.md docs deploy "$name"
-          tar -czf "$name.tar.gz" "$name"
+      - run: rustup update stable
+      - run: .ci/package "$TARGET"
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.target }}
-          path: weir-*.tar.gz
+          path: dist/*
           if-no-files-found: error
 
   image:
@@ -98,5 +91,5 @@ jobs:
           GH_TOKEN: ${{ github.token }}
           GH_REPO: ${{ github.repository }}
         run: |
-          sha256sum weir-*.tar.gz > SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes weir-*.tar.gz SHA256SUMS
+          sha256sum weir-*.tar.gz weir_*.whl > SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes weir-*.tar.gz weir_*.whl SHA256SUMS
