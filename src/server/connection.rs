@@ -11,7 +11,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use tracing::{Instrument, debug_span};
 
 use super::opening::{follow_stake, left_without_a_byte};
-use super::slots::{Occupant, Phase};
+use super::slots::{Occupant, Phase, Seat};
 use super::{Server, balancer};
 use crate::metrics::CloseReason;
 use crate::net::tcp;
@@ -21,44 +21,54 @@ use crate::session::{Close, Session};
 
 impl Server {
     /// Opening and closing are boxed, so that the task is no larger than an idle relay needs.
-    pub(super) async fn serve(
+    pub(super) fn serve(
         self: Arc<Self>,
-        mut socket: TcpStream,
-        mut peer: SocketAddr,
+        socket: TcpStream,
+        peer: SocketAddr,
         port: u16,
         slot: OwnedSemaphorePermit,
-    ) {
+    ) -> impl Future<Output = ()> {
+        let arrival = Box::new((socket, peer, port, slot));
+        async move {
+            let Some((seat, mut open)) = Box::pin(self.arrive(*arrival)).await else { return };
+            let (relay, session) = &mut *open;
+            // At the debug level, so that an idle connection does not pay for it by default.
+            let span = debug_span!("connection", id = session.seen().id, peer = %session.seen().peer, broker = session.broker().id);
+            let relaying = async {
+                let (Ok(close) | Err(close)) =
+                    seat.unless_dismissed(pin!(relay.run(session, &self.dialer))).await;
+                self.report_close(&close, session.seen().peer, Some(session.seen()));
+                close
+            };
+            let close = relaying.instrument(span).await;
+            let closing = Box::pin(async move {
+                let (relay, mut session) = *open;
+                let (farewell, (client, broker)) = (session.farewell(&close), relay.into_sockets());
+                drop(session);
+                tokio::join!(close_gently(client, &[]), close_gently(broker, &farewell));
+            });
+            // A connection whose slot is needed does not linger.
+            let _ = seat.unless_dismissed(closing).await;
+        }
+    }
+
+    /// `None` if the connection has ended before it had a broker, which is reported.
+    async fn arrive(
+        self: &Arc<Self>,
+        (mut socket, mut peer, port, slot): (TcpStream, SocketAddr, u16, OwnedSemaphorePermit),
+    ) -> Option<(Seat<'_>, Box<(Relay, Session)>)> {
         if self.balancers.iter().any(|range| range.contains(&peer.ip().to_canonical())) {
-            match Box::pin(balancer::client_behind(&mut socket, peer)).await {
-                Ok(client) => peer = client,
-                Err(close) => return self.report_close(&close, peer, None),
-            }
+            let client = balancer::client_behind(&mut socket, peer).await;
+            peer = client.inspect_err(|close| self.report_close(close, peer, None)).ok()?;
         }
         let waker = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
         let seen = self.shared.registry.register(peer, port, waker);
         let seat = self.slots.seat(slot, Arc::clone(&seen));
         let visible = Arc::clone(&seen);
-        let opened = seat.unless_dismissed(Box::pin(self.open(socket, seen, &seat))).await;
-        let mut open = match opened.flatten() {
-            Ok(open) => open,
-            Err(close) => return self.report_close(&close, peer, Some(&visible)),
-        };
-        let (relay, session) = &mut *open;
-        let (id, broker) = (session.seen().id, session.broker().id);
-        // At the debug level, so that an idle connection does not pay for it by default.
-        let span = debug_span!("connection", id, %peer, broker);
-        let (Ok(close) | Err(close)) = seat
-            .unless_dismissed(pin!(relay.run(session, &self.dialer).instrument(span.clone())))
-            .await;
-        span.in_scope(|| self.report_close(&close, peer, Some(session.seen())));
-        let closing = Box::pin(async move {
-            let (relay, mut session) = *open;
-            let (farewell, (client, broker)) = (session.farewell(&close), relay.into_sockets());
-            drop(session);
-            tokio::join!(close_gently(client, &[]), close_gently(broker, &farewell));
-        });
-        // A connection whose slot is needed does not linger.
-        let _ = seat.unless_dismissed(closing).await;
+        let opened = seat.unless_dismissed(pin!(self.open(socket, seen, &seat))).await.flatten();
+        let open =
+            opened.inspect_err(|close| self.report_close(close, peer, Some(&visible))).ok()?;
+        Some((seat, open))
     }
 
     async fn open(

@@ -32,7 +32,8 @@ pub(super) struct Replies {
     left: usize,
     /// The filters that follow that reply.
     pub followers: Places,
-    walk: Option<Walk>,
+    /// Boxed, since an idle connection has none.
+    walk: Option<Box<Walk>>,
     tally: Tally,
     /// Some of the next reply has arrived, and too little to pass any on.
     has_partial_head: bool,
@@ -289,7 +290,8 @@ impl Session {
         }
         let (walk, start) = Walk::of(reply, rewritten, !followers.is_empty()).unzip();
         let replies = &mut self.replies;
-        (replies.left, replies.followers, replies.walk) = (reply.size, followers, walk);
+        (replies.left, replies.followers, replies.walk) =
+            (reply.size, followers, walk.map(Box::new));
         replies.tally.begin_reply(reply.api, reply.version);
         start.unwrap_or(0)
     }
@@ -326,7 +328,7 @@ impl Session {
     fn continue_walk(&mut self, pass: &mut Pass<'_>, now: Instant) -> Result<Progress, Objection> {
         let mut edits = Edits::default();
         let walked = self.follow_reply(pass.next(self.replies.left), 0, &mut edits, now)?;
-        let tail = self.replies.walk.as_ref().and_then(Walk::tail);
+        let tail = self.replies.walk.as_deref().and_then(Walk::tail);
         let sent = edits.apply(pass);
         self.advance_reply(sent + pass.forward(walked - sent));
         if let Some(place) = tail {

@@ -25,7 +25,7 @@ pub(super) struct Requests {
     fate: Fate,
     /// The filters that follow that request, and the walk that gives them its landmarks.
     pub followers: Places,
-    walker: Option<Walker>,
+    walker: Option<Box<Walker>>,
     /// None of that request may go on unwalked.
     is_strict: bool,
     /// Some of the next request has arrived, and too little to judge it.
@@ -76,7 +76,11 @@ impl Requests {
     }
 
     pub fn opaque(&self) -> usize {
-        if self.is_forwarded() { self.walker.as_ref().map_or(self.left, Walker::opaque) } else { 0 }
+        if self.is_forwarded() {
+            self.walker.as_deref().map_or(self.left, Walker::opaque)
+        } else {
+            0
+        }
     }
 
     fn is_forwarded(&self) -> bool {
@@ -307,7 +311,8 @@ impl Session {
         self.start_request(api, size, fate, now);
         (self.requests.followers, self.requests.is_strict) = (followers, is_strict);
         self.requests.walker =
-            if followers.is_empty() { None } else { Walker::request(api, version, size) };
+            if followers.is_empty() { None } else { Walker::request(api, version, size) }
+                .map(Box::new);
 
         let walked = self.follow_request(request.arrived, draft.edits_of_input())?;
         let length = if self.requests.is_forwarded() {
