@@ -49,6 +49,7 @@ pub(crate) enum LoginError {
     NewIdentity,
     #[error("needs a token, but {0}")]
     NoToken(String),
+    #[cfg(feature = "kerberos")]
     #[error("could not be logged in to with Kerberos, as {0}")]
     Kerberos(String),
     #[error("answered the SASL handshake with {}: see its log", crate::wire::ErrorCode(*.0))]
