@@ -133,7 +133,7 @@ fn log_a_bad_request(flags: &str) -> Stage {
     let stage = Stage::new(flags);
     let (client, _broker) = stage.link();
     client.write(b"GET / HTTP/1.1\r\n\r\n");
-    stage.expect_close("bad_request", &["HTTP"]);
+    stage.weir.log().wait_for_line(&["bad_request", "HTTP"]);
     stage
 }
 

@@ -85,7 +85,10 @@ fn survive(weir: Launch, topic: &str) {
     });
     let closed = |labels| weir.metric("weir_connections_closed_total", labels);
     assert_eq!(closed(&[]), closed(&[("reason", "client_closed")]), "only clients hang up");
-    assert_eq!(weir.log().lines_with(&["WARN"]), [""; 0]);
+    // The pipeline does write to one partition alone, and on a fast machine that is enough to show.
+    let mut warnings = weir.log().lines_with(&["WARN"]);
+    warnings.retain(|line| !line.contains(r#"rule="hot-partition" client_id="scripted""#));
+    assert_eq!(warnings, [""; 0]);
 }
 
 #[test]
