@@ -64,6 +64,11 @@ impl Process {
         self.status_bytes("VmRSS:")
     }
 
+    /// The part of it that is not a mapped file, such as the program itself.
+    pub fn anonymous_bytes(&self) -> u64 {
+        self.status_bytes("RssAnon:")
+    }
+
     pub fn peak_resident_bytes(&self) -> u64 {
         self.status_bytes("VmHWM:")
     }

@@ -1,20 +1,23 @@
 //! A broker that answers at once, from the catalogue.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
-use kafka_protocol::messages::MetadataResponse;
 use kafka_protocol::messages::metadata_response::MetadataResponseTopic;
-use proto_tests::scripted::{Topology, WEIR_CLIENT_ID};
+use kafka_protocol::messages::{ApiKey, MetadataResponse};
+use proto_tests::scripted::{Topology, WEIR_CLIENT_ID, api_versions};
 use proto_tests::wire::{self, Request, samples};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio_rustls::TlsAcceptor;
 
-use crate::exchange::Catalogue;
+use crate::exchange::{Catalogue, greeting};
 use crate::frames::Stream;
+
+/// The reply to a client's greeting.
+static VERSIONS: LazyLock<Bytes> = LazyLock::new(|| greeting("").reply(&api_versions()));
 
 pub struct Broker {
     pub topology: Topology,
@@ -22,18 +25,11 @@ pub struct Broker {
     pub tls: Option<TlsAcceptor>,
 }
 
-/// A socket that closes with a reset, so that thousands in TIME_WAIT do not slow the next run.
-pub fn socket() -> Result<TcpSocket> {
-    let socket = TcpSocket::new_v4()?;
-    socket.set_nodelay(true)?;
-    socket2::SockRef::from(&socket).set_linger(Some(std::time::Duration::ZERO))?;
-    Ok(socket)
-}
-
 impl Broker {
     /// Serves `addr` on the current runtime until that shuts down.
     pub fn listen(self: Arc<Self>, addr: SocketAddr) -> Result<()> {
-        let socket = socket()?;
+        let socket = TcpSocket::new_v4()?;
+        socket.set_nodelay(true)?;
         socket.set_reuseaddr(true)?;
         socket.bind(addr)?;
         tokio::spawn(self.accept(socket.listen(4096)?));
@@ -85,6 +81,13 @@ impl Broker {
             request = read_request(&mut stream).await?;
         }
 
+        if request.key == ApiKey::ApiVersions as i16 {
+            let id = &request.frame[8..12];
+            stream.write_all(&[&VERSIONS[..4], id, &VERSIONS[8..]].concat()).await?;
+            stream.flush().await?;
+            request = read_request(&mut stream).await?;
+        }
+
         let exchange = self.catalogue.find(&request.client_id).context("an unknown client id")?;
         let mut reader = exchange.requests.reader();
         let mut finished = reader.feed(&request.frame)?;
@@ -100,8 +103,12 @@ impl Broker {
     }
 }
 
-async fn read_request(stream: &mut impl Stream) -> Result<Request> {
+pub async fn read_frame(stream: &mut impl Stream) -> Result<Bytes> {
     let mut contents = vec![0; stream.read_u32().await? as usize];
     stream.read_exact(&mut contents).await?;
-    Request::parse(wire::frame(&contents)).context("a frame without a request header")
+    Ok(wire::frame(&contents))
+}
+
+async fn read_request(stream: &mut impl Stream) -> Result<Request> {
+    Request::parse(read_frame(stream).await?).context("a frame without a request header")
 }

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use kafka_protocol::messages::{FetchRequest, FetchResponse};
+use bytes::Bytes;
+use kafka_protocol::messages::produce_response::PartitionProduceResponse;
+use kafka_protocol::messages::{ApiVersionsRequest, FetchRequest, FetchResponse};
 use proto_tests::wire::samples::{self, FETCH_VERSION, MIB, PRODUCE_VERSION};
 use proto_tests::wire::{Request, text};
 
@@ -21,6 +23,10 @@ pub enum Shape {
         bytes: usize,
         topics: usize,
     },
+    ProduceToPartitions {
+        bytes: usize,
+        partitions: usize,
+    },
     Fetch {
         bytes: usize,
         partitions: usize,
@@ -30,6 +36,8 @@ pub enum Shape {
 }
 
 pub struct Exchange {
+    /// The ApiVersions request that a new client begins with.
+    pub greeting: Bytes,
     pub requests: Frames,
     pub replies: Option<Frames>,
 }
@@ -72,6 +80,20 @@ impl Catalogue {
                 let request = Request::new(PRODUCE_VERSION, 0, client_id, &body);
                 (request.frame.clone(), Some(request.reply(&samples::produce_reply())))
             }
+            Shape::ProduceToPartitions { bytes, partitions } => {
+                let (mut body, mut reply) = (samples::produce(0), samples::produce_reply());
+                let batch = || samples::produce(bytes / partitions).topic_data.remove(0);
+                let (data, answers) = (0..partitions as i32)
+                    .map(|index| {
+                        let data = batch().partition_data.remove(0).with_index(index);
+                        (data, PartitionProduceResponse::default().with_index(index))
+                    })
+                    .unzip();
+                body.topic_data[0].partition_data = data;
+                reply.responses[0].partition_responses = answers;
+                let request = Request::new(PRODUCE_VERSION, 0, client_id, &body);
+                (request.frame.clone(), Some(request.reply(&reply)))
+            }
             Shape::Fetch { bytes, partitions } => {
                 let reply = samples::fetch_reply(partitions, bytes);
                 let request = fetch(fetch_answered_by(&reply));
@@ -83,10 +105,18 @@ impl Catalogue {
         let (requests, replies): (Vec<_>, Vec<_>) = (0..count).map(variant).unzip();
         let replies: Option<Vec<_>> = replies.into_iter().collect();
         Exchange {
+            greeting: greeting(client_id).frame,
             requests: Frames::requests(requests, self.check_payload),
             replies: replies.map(|replies| Frames::replies(replies, self.check_payload)),
         }
     }
+}
+
+pub fn greeting(client_id: &str) -> Request {
+    let software = ApiVersionsRequest::default()
+        .with_client_software_name(text("bench"))
+        .with_client_software_version(text("1"));
+    Request::new(3, 0, client_id, &software)
 }
 
 /// Asks for 1 MiB a partition, as clients do by default, or for as much more as `reply` carries.

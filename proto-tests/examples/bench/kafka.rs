@@ -6,6 +6,7 @@ use proto_tests::weir::Weir;
 use proto_tests::wire::samples::{KIB, MIB};
 
 use crate::measure::Figures;
+use crate::network::{BROKER_IP, BrokerHost};
 use crate::peer::{Peer, WeirOptions};
 use crate::report::Results;
 
@@ -14,15 +15,18 @@ pub const TITLE: &str =
     "Kafka's own tools: 300,000 records of 1 KiB, acks=all, 6 partitions on 3 brokers";
 pub const PEERS: &[Peer] = &[Peer::Direct, Peer::Weir, Peer::Control];
 
+const ACROSS: &str = "ACROSS";
 const RECORDS: usize = 300_000;
 
-pub fn compare(peers: Vec<Peer>, rounds: u32, weir: &WeirOptions) -> Result<()> {
-    let cluster = Cluster::start(Spec {
+pub fn compare(peers: Vec<Peer>, rounds: u32, weir: &WeirOptions, host: &BrokerHost) -> Result<()> {
+    let spec = Spec {
+        listeners: vec![Listener::new(ACROSS, "PLAINTEXT").bound_to(BROKER_IP)],
         // Each run deletes its topic, and should get the disk back.
         properties: vec!["log.segment.delete.delay.ms=0".to_owned()],
         ..Spec::default()
-    });
-    let brokers = cluster.bootstrap(Listener::DIRECT);
+    };
+    let cluster = host.run(|| Ok(Cluster::start(spec)))?;
+    let brokers = cluster.bootstrap(ACROSS);
     let run = |peer: Peer| {
         let proxy = peer.is_weir().then(|| weir.launch(peer, &brokers).start());
         produce_and_consume(&brokers, proxy.as_ref())

@@ -6,9 +6,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use tokio::net::TcpStream;
+use socket2::SockRef;
+use tokio::io::AsyncWriteExt;
+use tokio::net::{TcpSocket, TcpStream};
 
-use crate::broker;
+use crate::broker::read_frame;
 use crate::exchange::Exchange;
 
 pub struct Connection {
@@ -20,7 +22,11 @@ pub struct Connection {
 
 impl Connection {
     pub async fn open(addr: SocketAddr, exchange: Arc<Exchange>) -> Result<Self> {
-        let stream = broker::socket()?.connect(addr).await?;
+        let socket = TcpSocket::new_v4()?;
+        socket.set_nodelay(true)?;
+        // It closes with a reset, so that thousands in TIME_WAIT do not slow the next run.
+        SockRef::from(&socket).set_linger(Some(Duration::ZERO))?;
+        let stream = socket.connect(addr).await?;
         // Neighbours start at different ids, and so carry different payloads.
         let first = fastrand::u32(..1 << 20);
         Ok(Self { stream, exchange, next_request: first, next_reply: first })
@@ -68,6 +74,23 @@ impl Connection {
             let finished = reader.read(&mut self.stream).await?;
             self.note_replies(&finished)?;
             replies.fetch_add(finished.len() as u64, Relaxed);
+        }
+    }
+
+    /// Connects, asks ApiVersions, makes one exchange and closes, until that fails.
+    pub async fn visits(
+        addr: SocketAddr,
+        exchange: Arc<Exchange>,
+        done: Arc<AtomicU64>,
+    ) -> Result<()> {
+        loop {
+            let mut connection = Self::open(addr, Arc::clone(&exchange)).await?;
+            SockRef::from(&connection.stream).set_linger(None)?;
+            connection.stream.write_all(&exchange.greeting).await?;
+            read_frame(&mut connection.stream).await?;
+            connection.send().await?;
+            connection.receive().await?;
+            done.fetch_add(1, Relaxed);
         }
     }
 

@@ -30,6 +30,14 @@ pub fn cost(rig: &Rig, traffic: Traffic) -> Result<Figures> {
     ])
 }
 
+pub fn new_connections(rig: &Rig) -> Result<Figures> {
+    let sample = rig.main.start_visits(Shape::Produce { bytes: KIB }, 16).sample(rig.span)?;
+    Ok(vec![
+        ("proxy CPU a connection, µs", cpu_per(&sample, sample.requests)),
+        ("connections/s", Some(request_rate(&sample))),
+    ])
+}
+
 pub fn latency(rig: &Rig) -> Result<Figures> {
     let times = round_trips(rig, rig.span, Duration::ZERO)?;
     Ok(vec![("round trip p50, µs", percentile(&times, 50)), ("p99, µs", percentile(&times, 99))])
@@ -62,6 +70,7 @@ pub fn stalled_readers(rig: &Rig) -> Result<Figures> {
     settle(proxy);
     let figures = vec![
         ("peak resident, MiB", mebibytes(proxy.peak_resident_bytes())),
+        ("heap and stacks, MiB", mebibytes(proxy.anonymous_bytes())),
         ("in pipes, MiB", mebibytes(kernel::bytes_in_pipes(proxy)?)),
         ("in sockets, MiB", mebibytes(kernel::bytes_in_sockets(proxy)?)),
     ];

@@ -4,6 +4,7 @@ use std::fmt::{self, Write as _};
 use std::net::{SocketAddr, TcpStream};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
@@ -14,6 +15,8 @@ use proto_tests::scripted::Topology;
 use proto_tests::wait::wait_until;
 use proto_tests::weir::{Launch, Weir};
 use tempfile::NamedTempFile;
+
+use crate::network::BrokerHost;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub enum Peer {
@@ -77,10 +80,22 @@ impl WeirOptions {
 /// How proxies are started.
 #[derive(Clone)]
 pub struct Placement {
-    pub core: usize,
+    pub brokers: Arc<BrokerHost>,
+    /// As `taskset` takes them.
+    pub cores: String,
+    /// A program that runs the proxy and watches it, with its arguments.
+    pub wrapper: Vec<String>,
     pub weir: WeirOptions,
-    /// A file of access rules, which the control does without.
-    pub rules: Option<String>,
+    /// Flags for weir and for the control, where a workload sets one against the other.
+    pub contrast: [String; 2],
+}
+
+impl Placement {
+    /// The words that come before a proxy's own command.
+    fn prefix(&self) -> Vec<String> {
+        let pinning = ["taskset", "--cpu-list", &self.cores].map(String::from);
+        [&pinning, &self.wrapper[..]].concat()
+    }
 }
 
 pub enum Proxy {
@@ -96,22 +111,21 @@ impl Proxy {
         placement: &Placement,
         ca: Option<&Authority>,
     ) -> Result<Self> {
-        let weir = |flags| {
+        let weir = |flags: &str| {
             let seed = topology.brokers.values().next().expect("there is a broker");
-            let launch = placement.weir.launch(peer, seed).through(pinned_to(placement.core));
+            let launch = placement.weir.launch(peer, seed).through(placement.prefix());
             let tls = ca.into_iter().flat_map(|ca| ["--upstream-tls", "--upstream-ca", &ca.file]);
-            let rules = placement.rules.iter().filter(|_| peer == Peer::Weir);
-            let launch = launch.args(rules.flat_map(|file| ["--access-rules", file]));
             Ok(Self::Weir(launch.args(tls).flags(flags).start().into()))
         };
         let tls = ca.map(|ca| format!("default-server ssl verify required ca-file {}", ca.file));
         let haproxy = |global, defaults| {
             let defaults = format!("{defaults}\n{}", tls.as_deref().unwrap_or_default());
-            Self::haproxy(global, &defaults, topology, placement.core)
+            Self::haproxy(global, &defaults, topology, placement)
         };
         match peer {
             Peer::Direct => Ok(Self::None(topology.clone())),
-            Peer::Weir | Peer::Control => weir(""),
+            Peer::Weir => weir(&placement.contrast[0]),
+            Peer::Control => weir(&placement.contrast[1]),
             Peer::WeirNarrow => weir("--in-flight-requests-high 64 --in-flight-requests-low 63"),
             Peer::Haproxy => haproxy("", ""),
             Peer::HaproxyBuffers => haproxy("tune.bufsize 262144", ""),
@@ -121,7 +135,12 @@ impl Proxy {
         }
     }
 
-    fn haproxy(global: &str, defaults: &str, topology: &Topology, core: usize) -> Result<Self> {
+    fn haproxy(
+        global: &str,
+        defaults: &str,
+        topology: &Topology,
+        placement: &Placement,
+    ) -> Result<Self> {
         let ports = Ports::claim();
         let mut text = format!(
             "global\nnbthread 1\nmaxconn 4500\n{global}\n\
@@ -135,9 +154,9 @@ impl Proxy {
         let config = NamedTempFile::new()?;
         std::fs::write(&config, text)?;
 
-        let [taskset, pinning @ ..] = pinned_to(core);
-        let mut command = Command::new(taskset);
-        command.args(pinning).args(["haproxy", "-db", "-f"]).arg(config.path());
+        let prefix = placement.prefix();
+        let mut command = Command::new(&prefix[0]);
+        command.args(&prefix[1..]).args(["haproxy", "-db", "-f"]).arg(config.path());
         let mut process = Process::spawn(command.stdin(Stdio::null())).context("run taskset")?;
         for &id in topology.brokers.keys() {
             wait_until("HAProxy to listen", || {
@@ -164,8 +183,4 @@ impl Proxy {
             Self::Haproxy { process, .. } => Some(process),
         }
     }
-}
-
-fn pinned_to(core: usize) -> [String; 3] {
-    ["taskset".into(), "--cpu-list".into(), core.to_string()]
 }

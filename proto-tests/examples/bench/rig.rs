@@ -17,6 +17,7 @@ use tokio::task::JoinSet;
 use crate::broker::Broker;
 use crate::exchange::{Catalogue, Shape};
 use crate::load::Connection;
+use crate::network::{BROKER_IP, BrokerHost};
 use crate::peer::{Peer, Placement, Proxy};
 
 const WARM_UP: Duration = Duration::from_millis(100);
@@ -42,11 +43,14 @@ impl Rig {
         ca: Option<&Authority>,
     ) -> Result<Self> {
         let ports = Ports::claim();
-        let topology = Topology::new("bench", [(1, ports.addr(1)), (2, ports.addr(2))]);
-        let tls = ca.map(|ca| ca.issue(&["127.0.0.1"]).server(None).into());
+        let topology = Topology::new(
+            "bench",
+            [1, 2].map(|id| (id.into(), (BROKER_IP, ports.port(id)).into())),
+        );
+        let tls = ca.map(|ca| ca.issue(&[&BROKER_IP.to_string()]).server(None).into());
         let broker = Arc::new(Broker { topology, catalogue: Arc::clone(catalogue), tls });
-        let main = thread_with_broker(&broker, 1, 0)?;
-        let background = thread_with_broker(&broker, 2, 19)?;
+        let main = thread_with_broker(&broker, &placement.brokers, 1, 0)?;
+        let background = thread_with_broker(&broker, &placement.brokers, 2, 19)?;
 
         let proxy = Arc::new(Proxy::start(peer, &broker.topology, placement, ca)?);
         let lane = |runtime, node_id| Lane {
@@ -65,7 +69,12 @@ impl Rig {
     }
 }
 
-fn thread_with_broker(broker: &Arc<Broker>, node_id: i32, niceness: i32) -> Result<Runtime> {
+fn thread_with_broker(
+    broker: &Arc<Broker>,
+    host: &BrokerHost,
+    node_id: i32,
+    niceness: i32,
+) -> Result<Runtime> {
     let runtime = Builder::new_multi_thread()
         .worker_threads(1)
         .on_thread_start(move || {
@@ -73,7 +82,8 @@ fn thread_with_broker(broker: &Arc<Broker>, node_id: i32, niceness: i32) -> Resu
         })
         .enable_all()
         .build()?;
-    runtime.block_on(async { Arc::clone(broker).listen(broker.topology.brokers[&node_id]) })?;
+    let addr = broker.topology.brokers[&node_id];
+    host.run(|| runtime.block_on(async { Arc::clone(broker).listen(addr) }))?;
     Ok(runtime)
 }
 
@@ -136,11 +146,26 @@ impl Lane {
             let pipeline = connection.pipeline(traffic.depth, Arc::clone(&replies));
             tasks.spawn_on(pipeline, self.runtime.handle());
         }
+        Ok(self.warm_up(traffic.shape, tasks, replies))
+    }
+
+    /// Starts `clients` that each open a new connection for every request.
+    pub fn start_visits(&self, shape: Shape, clients: usize) -> Flow {
+        let (replies, mut tasks) = (Arc::<AtomicU64>::default(), JoinSet::new());
+        let (addr, exchange) = (self.proxy.addr(self.node_id), self.catalogue.prepare(shape));
+        for _ in 0..clients {
+            let visits = Connection::visits(addr, Arc::clone(&exchange), Arc::clone(&replies));
+            tasks.spawn_on(visits, self.runtime.handle());
+        }
+        self.warm_up(shape, tasks, replies)
+    }
+
+    fn warm_up(&self, shape: Shape, tasks: JoinSet<Result<()>>, replies: Arc<AtomicU64>) -> Flow {
         sleep(WARM_UP);
-        let exchange = self.catalogue.prepare(traffic.shape);
+        let exchange = self.catalogue.prepare(shape);
         let reply_len = exchange.replies.as_ref().map_or(0, |replies| replies.frame_len());
         let exchange_len = exchange.requests.frame_len() + reply_len;
-        Ok(Flow { tasks, replies, exchange_len, proxy: Arc::clone(&self.proxy) })
+        Flow { tasks, replies, exchange_len, proxy: Arc::clone(&self.proxy) }
     }
 }
 

@@ -30,12 +30,23 @@ pub const TLS: &str = "tls";
 /// The group in which weir has access rules.
 pub const RULES: &str = "rules";
 
+/// The group in which weir has two threads, and may use the load's core too.
+pub const THREADS: &str = "threads";
+
 const fn ruled(
     name: &'static str,
     title: &'static str,
     measure: fn(&Rig) -> Result<Figures>,
 ) -> Workload {
     Workload { name, group: RULES, title, target: None, peers: &[Weir, Control], measure }
+}
+
+const fn threaded(
+    name: &'static str,
+    title: &'static str,
+    measure: fn(&Rig) -> Result<Figures>,
+) -> Workload {
+    Workload { group: THREADS, ..ruled(name, title, measure) }
 }
 
 const fn produce(bytes: usize, connections: usize) -> Traffic {
@@ -64,10 +75,21 @@ pub const WORKLOADS: &[Workload] = &[
         measure: |rig| measure::cost(rig, produce(16 * KIB, 16)),
     },
     Workload {
+        name: "produce-12p",
+        group: "core",
+        title: "Produce of 12 partitions, 16 KiB each, 4 connections, 5 deep",
+        target: Some(1.0),
+        peers: EVERYONE,
+        measure: |rig| {
+            let shape = Shape::ProduceToPartitions { bytes: 12 * 16 * KIB, partitions: 12 };
+            measure::cost(rig, Traffic { shape, ..produce(0, 4) })
+        },
+    },
+    Workload {
         name: "produce-1m",
         group: "core",
         title: "Produce 1 MiB, 4 connections, 5 deep",
-        target: Some(0.85),
+        target: Some(0.9),
         peers: EVERYONE,
         measure: |rig| measure::cost(rig, produce(MIB, 4)),
     },
@@ -75,17 +97,17 @@ pub const WORKLOADS: &[Workload] = &[
         name: "fetch-1m",
         group: "core",
         title: "Fetch v16 1 MiB, 4 connections",
-        target: Some(0.85),
+        target: Some(0.95),
         peers: EVERYONE,
         measure: |rig| measure::cost(rig, fetch(MIB, 1)),
     },
     Workload {
-        name: "fetch-64p",
+        name: "fetch-48p",
         group: "core",
-        title: "Fetch v16 1 MiB over 64 partitions, 4 connections",
-        target: Some(1.15),
+        title: "Fetch v16 1 MiB over 48 partitions, 4 connections",
+        target: Some(1.2),
         peers: EVERYONE,
-        measure: |rig| measure::cost(rig, fetch(MIB, 64)),
+        measure: |rig| measure::cost(rig, fetch(MIB, 48)),
     },
     Workload {
         name: "latency",
@@ -96,10 +118,18 @@ pub const WORKLOADS: &[Workload] = &[
         measure: measure::latency,
     },
     Workload {
+        name: "connect",
+        group: "core",
+        title: "A new connection: ApiVersions, one Produce, close",
+        target: Some(1.0),
+        peers: EVERYONE,
+        measure: measure::new_connections,
+    },
+    Workload {
         name: "idle",
         group: "core",
         title: "4,000 idle connections, each used once",
-        target: Some(1.0),
+        target: Some(0.91),
         peers: PROXIES,
         measure: |rig| measure::idle_memory(rig, 4000),
     },
@@ -107,7 +137,7 @@ pub const WORKLOADS: &[Workload] = &[
         name: "stalled",
         group: "core",
         title: "100 readers stalled in 32 MiB replies",
-        target: Some(1.0),
+        target: Some(0.6),
         peers: PROXIES,
         measure: measure::stalled_readers,
     },
@@ -123,7 +153,7 @@ pub const WORKLOADS: &[Workload] = &[
         name: "tls-produce-16k",
         group: TLS,
         title: "TLS: Produce 16 KiB, 16 connections, 5 deep",
-        target: Some(1.0),
+        target: Some(0.7),
         peers: ENCRYPTING,
         measure: |rig| measure::cost(rig, produce(16 * KIB, 16)),
     },
@@ -131,7 +161,7 @@ pub const WORKLOADS: &[Workload] = &[
         name: "tls-produce-1m",
         group: TLS,
         title: "TLS: Produce 1 MiB, 4 connections, 5 deep",
-        target: Some(1.0),
+        target: Some(0.7),
         peers: ENCRYPTING,
         measure: |rig| measure::cost(rig, produce(MIB, 4)),
     },
@@ -139,10 +169,23 @@ pub const WORKLOADS: &[Workload] = &[
         name: "tls-fetch-1m",
         group: TLS,
         title: "TLS: Fetch v16 1 MiB, 4 connections",
-        target: Some(1.0),
+        target: Some(0.7),
         peers: ENCRYPTING,
         measure: |rig| measure::cost(rig, fetch(MIB, 1)),
     },
+    Workload {
+        name: "tls-connect",
+        group: TLS,
+        title: "TLS: a new connection: ApiVersions, one Produce, close",
+        target: Some(1.0),
+        peers: ENCRYPTING,
+        measure: measure::new_connections,
+    },
+    threaded("threads-1k", "Threads: Produce 1 KiB", |rig| measure::cost(rig, produce(KIB, 16))),
+    threaded("threads-1m", "Threads: Produce 1 MiB", |rig| measure::cost(rig, produce(MIB, 4))),
+    threaded("threads-48p", "Threads: Fetch 1 MiB over 48 partitions", |rig| {
+        measure::cost(rig, fetch(MIB, 48))
+    }),
     ruled("rules-produce-1k", "Rules: Produce 1 KiB", |rig| measure::cost(rig, produce(KIB, 16))),
     ruled("rules-produce-16k", "Rules: Produce 16 KiB", |rig| {
         measure::cost(rig, produce(16 * KIB, 16))
@@ -155,8 +198,8 @@ pub const WORKLOADS: &[Workload] = &[
         )
     }),
     ruled("rules-fetch-1m", "Rules: Fetch 1 MiB", |rig| measure::cost(rig, fetch(MIB, 1))),
-    ruled("rules-fetch-64p", "Rules: Fetch 1 MiB over 64 partitions", |rig| {
-        measure::cost(rig, fetch(MIB, 64))
+    ruled("rules-fetch-48p", "Rules: Fetch 1 MiB over 48 partitions", |rig| {
+        measure::cost(rig, fetch(MIB, 48))
     }),
     Workload {
         name: "beside-idle",
@@ -221,6 +264,14 @@ pub const WORKLOADS: &[Workload] = &[
         target: None,
         peers: PROXIES,
         measure: |rig| measure::growth(rig, fetch(MIB, 1), fetch(10 * MIB, 1)),
+    },
+    Workload {
+        name: "more-partitions",
+        group: "growth",
+        title: "Fetch 1 MiB, from 48 partitions to 480",
+        target: None,
+        peers: PROXIES,
+        measure: |rig| measure::growth(rig, fetch(MIB, 48), fetch(MIB, 480)),
     },
     Workload {
         name: "idle-400",

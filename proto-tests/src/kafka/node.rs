@@ -41,7 +41,7 @@ impl Node {
         let listeners = [&[Listener::new(Listener::DIRECT, "PLAINTEXT")], &spec.listeners[..]];
         let endpoints = listeners.concat().into_iter().zip((1..).step_by(2));
         let endpoints = endpoints.map(|(listener, index)| {
-            let bound = ports.addr(index);
+            let bound = (listener.ip, ports.port(index)).into();
             let doorman = listener.is_watched.then(|| Doorman::open(ports.addr(index + 1), bound));
             Endpoint { listener, bound, doorman }
         });
@@ -127,7 +127,10 @@ impl Node {
             entries.collect::<Vec<_>>().join(",")
         };
         let bound = each(|e| format!("//{}", e.bound));
-        let advertised = each(|e| format!("//{}:{}", e.listener.host, e.advertised().port()));
+        let advertised = each(|e| match e.listener.host {
+            Some(host) => format!("//{host}:{}", e.advertised().port()),
+            None => format!("//{}", e.advertised()),
+        });
         let protocols = each(|e| e.listener.protocol.to_owned());
         let replicas = spec.node_ids.len().min(3);
         let (roles, bound) = if spec.node_ids.contains(&self.id) {

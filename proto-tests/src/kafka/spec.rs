@@ -1,5 +1,7 @@
 //! What a cluster is made of.
 
+use std::net::Ipv4Addr;
+
 use super::Release;
 
 pub struct Spec {
@@ -40,7 +42,9 @@ impl Default for Spec {
 pub struct Listener {
     pub(super) name: &'static str,
     pub(super) protocol: &'static str,
-    pub(super) host: &'static str,
+    pub(super) ip: Ipv4Addr,
+    /// The name that it advertises, if not its address.
+    pub(super) host: Option<&'static str>,
     pub(super) is_watched: bool,
 }
 
@@ -50,12 +54,17 @@ impl Listener {
 
     /// `protocol` is a value of Kafka's `security.protocol`.
     pub fn new(name: &'static str, protocol: &'static str) -> Self {
-        Self { name, protocol, host: "127.0.0.1", is_watched: false }
+        Self { name, protocol, ip: Ipv4Addr::LOCALHOST, host: None, is_watched: false }
     }
 
     /// Advertises another name for the loopback address, as a certificate may need.
     pub fn advertised_as(self, host: &'static str) -> Self {
-        Self { host, ..self }
+        Self { host: Some(host), ..self }
+    }
+
+    /// For a cluster that is started in a network namespace of its own.
+    pub fn bound_to(self, ip: Ipv4Addr) -> Self {
+        Self { ip, ..self }
     }
 
     /// Records which program makes each connection: see [`Cluster::visits`](super::Cluster::visits).
