@@ -63,6 +63,7 @@
         <configuration>
           <configLocation>google_checks.xml</configLocation>
           <violationSeverity>warning</violationSeverity>
+          <sourceDirectories>src,spring</sourceDirectories>
         </configuration>
         <dependencies>
           <dependency>

@@ -22,20 +22,33 @@ impl Release {
 
     /// Fetches the release through Maven unless it is cached.
     pub fn get(version: &str) -> Self {
-        let name = format!("kafka-{version}");
-        let release = Self { version: version.to_owned(), home: Path::new(CACHE).join(name) };
-        release.refresh("libs", &[format!("{JAVA}/pom.xml").into()], |libs| {
+        Self::fetch("kafka", version, &format!("{JAVA}/pom.xml"))
+    }
+
+    /// The jars of a Spring Boot application in place of a broker's, and `weir.SpringClient`.
+    pub fn spring_client() -> Self {
+        Self::fetch("spring", "4.2.0", &format!("{JAVA}/spring/pom.xml")).compile("spring")
+    }
+
+    /// Also compiles `java/src`, with every lint an error, unless that is up to date.
+    pub fn with_scenarios(self) -> Self {
+        self.compile("src")
+    }
+
+    fn fetch(name: &str, version: &str, pom: &str) -> Self {
+        let home = Path::new(CACHE).join(format!("{name}-{version}"));
+        let release = Self { version: version.to_owned(), home };
+        release.refresh("libs", &[pom.into()], |libs| {
             run(Command::new("mvn")
-                .args(["--batch-mode", "--quiet", "--file", &format!("{JAVA}/pom.xml")])
-                .args(["dependency:copy-dependencies", &format!("-Dkafka.version={version}")])
+                .args(["--batch-mode", "--quiet", "--file", pom])
+                .args(["dependency:copy-dependencies", &format!("-D{name}.version={version}")])
                 .arg(format!("-DoutputDirectory={}", libs.display())));
         });
         release
     }
 
-    /// Also compiles `java/src`, with every lint an error, unless that is up to date.
-    pub fn with_scenarios(self) -> Self {
-        let sources = fs::read_dir(format!("{JAVA}/src/weir")).expect("list the Java sources");
+    fn compile(self, folder: &str) -> Self {
+        let sources = fs::read_dir(format!("{JAVA}/{folder}/weir")).expect("list the Java sources");
         let sources: Vec<PathBuf> = sources.flatten().map(|entry| entry.path()).collect();
         self.refresh("classes", &sources, |classes| {
             // The `path` lint is about Kafka's jars, whose manifests name files that are not shipped.

@@ -24,6 +24,7 @@ const PROVIDERS: &str = "org.apache.kafka.common.config.provider";
 enum Client {
     Java,
     Kcat,
+    Spring,
 }
 
 struct Setup {
@@ -38,10 +39,17 @@ impl Setup {
         Self { listener, lines, options: String::new() }
     }
 
+    fn protocol(&self) -> &str {
+        if self.listener == SASL { "SASL_PLAINTEXT" } else { "SSL" }
+    }
+
     fn check(&self, client: Client, folder: &Folder) {
         let seed = STAGE.seed(self.listener);
-        let file = folder
-            .write("client.properties", format!("bootstrap.servers={seed}\n{}\n", self.lines));
+        let servers = match client {
+            Client::Spring => "spring.kafka.bootstrap-servers",
+            Client::Java | Client::Kcat => "bootstrap.servers",
+        };
+        let file = folder.write("client.properties", format!("{servers}={seed}\n{}\n", self.lines));
         let variables = [
             (
                 "JAVA_TOOL_OPTIONS",
@@ -50,6 +58,7 @@ impl Setup {
             ("KRB5_CONFIG", STAGE.kdc.config.clone()),
             ("KRB5CCNAME", folder.path("kcat.cache")),
             ("APP_USER", "app".to_owned()),
+            ("SPRING_KAFKA_SECURITY_PROTOCOL", self.protocol().to_owned()),
         ];
         let (mut command, args) = match client {
             Client::Java => {
@@ -59,6 +68,10 @@ impl Setup {
                 (Jvm::command(&Release::get(Release::LATEST).libs(), class), args)
             }
             Client::Kcat => (Command::new("kcat"), format!("-F {file} -L -m 30")),
+            Client::Spring => (
+                Jvm::command(&Release::spring_client().classpath(), "weir.SpringClient"),
+                format!("--spring.config.location=file:{file}"),
+            ),
         };
         let said =
             Run::spawn(command.args(args.split(' ')).envs(variables.clone()), "").finish().concat();
@@ -152,8 +165,28 @@ table! {
         let keytab = STAGE.kdc.add("visitor", OTHER_REALM, "");
         Setup::new(SASL, format!("{KERBEROS}\nsasl.kerberos.keytab={keytab}\nsasl.kerberos.principal=visitor@{OTHER_REALM}"))
     },
+    spring_boots_login_with_a_placeholder_and_a_variable_that_overrides: Spring, |_| Setup::new(SASL, spring_login()),
+    spring_boots_own_names_for_stores: Spring, |folder| {
+        let own = STAGE.ca.issue(&["app"]);
+        let keys = make(folder, &format!("openssl pkcs12 -export -in {} -passout pass:{SECRET} -out OUT", own.file));
+        Setup::new(MUTUAL, format!(
+            "spring.kafka.ssl.trust-store-type=PEM\nspring.kafka.ssl.trust-store-location=file:{}\n\
+             spring.kafka.ssl.key-store-type=PKCS12\nspring.kafka.ssl.keyStoreLocation=file://{keys}\n\
+             app.secret={SECRET}\nspring.kafka.ssl.key-store-password=${{app.secret}}",
+            STAGE.ca.file
+        ))
+    },
     a_client_assertion: Java, |folder| with_assertion(folder, "client_assertion", "ClientCredentials"),
     the_jwt_bearer_grant: Java, |folder| with_assertion(folder, "assertion", "JwtBearer"),
+}
+
+/// A variable must correct its protocol.
+fn spring_login() -> String {
+    format!(
+        "spring.kafka.security.protocol=SSL\n\
+         spring.kafka.properties.sasl.mechanism=PLAIN\nspring.kafka.properties.sasl.jaas.config=\
+         {SECURITY}.plain.PlainLoginModule required username='${{APP_USER:app}}' password='{SECRET}';"
+    )
 }
 
 fn jaas_option(folder: &Folder, text: &str) -> String {
@@ -198,11 +231,7 @@ fn an_assertion_may_be_signed_with_a_curve_and_by_flags() {
 #[test]
 fn a_client_works_through_spring_boots_file_and_an_http_proxy() {
     let (folder, seed) = (Folder::default(), STAGE.seed(SASL));
-    let file = format!(
-        "spring.kafka.bootstrap-servers={seed}\nspring.kafka.security.protocol=SSL\n\
-         spring.kafka.properties.sasl.mechanism=PLAIN\nspring.kafka.properties.sasl.jaas.config=\
-         {SECURITY}.plain.PlainLoginModule required username='${{APP_USER:app}}' password='{SECRET}';"
-    );
+    let file = format!("spring.kafka.bootstrap-servers={seed}\n{}", spring_login());
     // The broker has this name only at the proxy.
     let addr = STAGE.kafka.nodes()[0].addr(SASL);
     let proxy = http_proxy(vec![("kafka.test:9092".to_owned(), addr), (seed, addr)]);
