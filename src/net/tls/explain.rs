@@ -145,7 +145,8 @@ fn flaw(problem: &CertificateError) -> &'static str {
              sign it with SHA-256 or better, by RSA, P-256, P-384 or Ed25519"
         }
         (_, Some(CaUsedAsEndEntity)) => {
-            "that is marked as a CA's own: trust that very certificate, or issue it again with basicConstraints=CA:FALSE"
+            "that is marked as a CA's own: put that very certificate among the trusted CAs, \
+             or have one of them issue it again with basicConstraints=CA:FALSE"
         }
         (_, Some(EndEntityUsedAsCa | PathLenConstraintViolated)) => {
             "whose issuer may not sign certificates: correct the basicConstraints of the CAs in its chain"

@@ -3,6 +3,7 @@
 mod explain;
 mod listen;
 mod material;
+mod resumption;
 mod socket;
 #[cfg_attr(not(feature = "key-stores"), path = "no_stores.rs")]
 mod stores;

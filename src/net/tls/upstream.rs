@@ -4,15 +4,17 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
-use rustls::client::{Resumption, WebPkiServerVerifier};
+use rustls::client::WebPkiServerVerifier;
 use rustls::pki_types::ServerName;
 use rustls::{AlertDescription, ClientConfig, SupportedProtocolVersion};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
 use super::material::{Identity, Password, Trust, system_roots};
+use super::resumption::Sessions;
 use super::verifier::BrokerVerifier;
 use super::{RecordSocket, TlsError, TlsStream, explain, provider};
 use crate::metrics::Certificates;
@@ -122,7 +124,7 @@ impl UpstreamTlsSettings {
             .with_protocol_versions(versions)?
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(verifier));
-        let mut config = match &self.upstream_cert {
+        let config = match &self.upstream_cert {
             Some(cert) => {
                 let source = self.upstream_key_password_file.as_ref();
                 let password = Password { source, if_missing: "add --upstream-key-password-file" };
@@ -135,8 +137,6 @@ impl UpstreamTlsSettings {
             }
             None => builder.with_no_client_auth(),
         };
-        // Kafka connections last long, so resuming would save little, and it skips the certificate checks.
-        config.resumption = Resumption::disabled();
         in_use.note(expiries);
         Ok(Arc::new(config))
     }
@@ -145,6 +145,7 @@ impl UpstreamTlsSettings {
 /// Starts TLS on connections to brokers.
 pub(crate) struct UpstreamTls {
     config: Live<Arc<ClientConfig>>,
+    sessions: Sessions,
     /// Java refuses a name with an underscore as SNI, but a load balancer may route by one.
     refuses_odd_names: AtomicBool,
 }
@@ -163,16 +164,15 @@ impl UpstreamTls {
         let (settings, in_use) = (settings.clone(), in_use.clone());
         let load = move |files: &mut Files| settings.load(files, &in_use);
         let config = watcher.load("the upstream certificates", load)?;
-        Ok(Some(Self { config, refuses_odd_names: false.into() }))
+        Ok(Some(Self { config, sessions: Sessions::default(), refuses_odd_names: false.into() }))
     }
 
     /// `host` is the broker's own name, wherever `socket` leads.
     pub async fn connect(&self, host: &str, socket: TcpStream) -> Result<TlsStream, TlsError> {
-        let mut config = self.config.get();
-        if !self.announces(host) {
-            Arc::make_mut(&mut config).enable_sni = false;
-        }
-        handshake(config, host, socket).await.map_err(|error| {
+        let mut config = Arc::unwrap_or_clone(self.config.get());
+        config.enable_sni = self.announces(host);
+        config.resumption = self.sessions.current(Instant::now());
+        handshake(config.into(), host, socket).await.map_err(|error| {
             let refusal = rustls::Error::AlertReceived(AlertDescription::IllegalParameter);
             if is_odd(host) && explain::cause(&error) == Some(&refusal) {
                 self.refuses_odd_names.store(true, Relaxed);

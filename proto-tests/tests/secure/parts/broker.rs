@@ -13,8 +13,8 @@ use kafka_protocol::messages::{
 use kafka_protocol::protocol::{Decodable, HeaderVersion};
 use proto_tests::scripted::api_versions;
 use proto_tests::wire::{Request, read_frame, samples, text};
-use rustls::ServerConfig;
 use rustls::pki_types::CertificateDer;
+use rustls::{HandshakeKind, ServerConfig};
 
 use super::server::{Duplex, accept_tls, serve};
 
@@ -40,6 +40,7 @@ pub struct Script {
 
     pub names_asked_for: Vec<String>,
     pub certificates_shown: Vec<CertificateDer<'static>>,
+    pub resumed_sessions: usize,
     pub sasl_messages: Vec<String>,
     /// The requests that did not come from weir itself.
     pub forwarded: Vec<Request>,
@@ -98,6 +99,8 @@ fn welcome(socket: TcpStream, script: &Mutex<Script>) -> io::Result<()> {
     record.names_asked_for.extend(stream.conn.server_name().map(str::to_owned));
     let chain = stream.conn.peer_certificates().unwrap_or_default();
     record.certificates_shown.extend(chain.first().cloned());
+    record.resumed_sessions +=
+        usize::from(stream.conn.handshake_kind() == Some(HandshakeKind::Resumed));
     drop(record);
     converse(stream, script)
 }

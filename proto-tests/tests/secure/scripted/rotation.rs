@@ -3,7 +3,9 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
+use kafka_protocol::messages::ApiVersionsRequest;
 use proto_tests::pki::{Authority, Certificate, Folder};
+use proto_tests::scripted::Client;
 use proto_tests::wait::wait_until;
 use proto_tests::weir::Weir;
 
@@ -137,4 +139,22 @@ fn a_new_password_token_or_account_is_used_for_the_next_login() {
         assert_eq!(broker.script().sasl_messages.last().unwrap(), sent);
         assert_no_secret(&weir);
     }
+}
+
+#[test]
+fn a_session_is_resumed_but_never_past_a_change_of_ca() {
+    let (volume, ca) = (Volume::default(), Authority::new("Old"));
+    let broker = Broker::with_tls(ca.issue(&["127.0.0.1"]).server(None));
+    volume.publish(&[("ca.crt", &ca.pem())]);
+    let trust = volume.flags(&[("--upstream-ca", "ca.crt")]);
+    let weir = Weir::upstream(broker.addr).flags("--upstream-tls").flags(trust).start();
+    assert_serves(&weir);
+    assert!(broker.script().resumed_sessions > 0);
+
+    volume.publish(&[("ca.crt", &Authority::new("New").pem())]);
+    wait_until("the broker to be distrusted", || {
+        let mut client = Client::connect(weir.broker_addr(1));
+        client.send(0, &ApiVersionsRequest::default());
+        weir.metric("weir_connections_closed_total", &[("reason", "broker_unreachable")]) > 0.0
+    });
 }
