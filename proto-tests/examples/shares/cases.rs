@@ -67,8 +67,6 @@ pub struct Case {
     pub quota: Option<usize>,
     /// Multiplies the measured time, where events are too rare for the usual one.
     pub stretch: u32,
-    /// Multiplies the warm-up, for clients that are slow to start.
-    pub warm_up_stretch: u32,
     pub rounds: u32,
     pub targets: Vec<(Figure, Target)>,
 }
@@ -107,7 +105,6 @@ impl Name {
             is_far: false,
             quota: None,
             stretch: 1,
-            warm_up_stretch: 1,
             rounds: 3,
             targets: targets.to_vec(),
         };
@@ -123,7 +120,7 @@ impl Name {
         let real = |p99| {
             let clients =
                 vec![through("flood", Load::RealFlood), through("polite", Load::RealPolite)];
-            Case { warm_up_stretch: 3, ..plain(clients, &[(PoliteP99, RatioAtMost(p99))]) }
+            Case { rounds: 5, ..plain(clients, &[(PoliteP99, RatioAtMost(p99))]) }
         };
         let background = |mut clients: Vec<_>, targets| {
             clients.push(direct("polite", POLITE));
@@ -139,14 +136,12 @@ impl Name {
         match self {
             Self::Flood => shared(FLOOD, "polite", POLITE),
             Self::OneId => shared(FLOOD, "flood", POLITE),
-            Self::Rare => Case {
-                stretch: 4,
-                rounds: 3,
-                ..shared(FLOOD, "polite", Load::Polite { pause_ms: 2000 })
-            },
+            Self::Rare => {
+                Case { stretch: 2, ..shared(FLOOD, "polite", Load::Polite { pause_ms: 2000 }) }
+            }
             Self::Many => {
                 let many = Flood { connections: 200, request_bytes: 16 * KIB, ..FLOOD };
-                Case { warm_up_stretch: 2, ..shared(many, "polite", POLITE) }
+                shared(many, "polite", POLITE)
             }
             Self::Real => real(0.5),
             Self::RealReplicated => Case { brokers: Brokers::ThreeDefault, ..real(1.0) },
@@ -169,17 +164,15 @@ impl Name {
                 Case { brokers: Brokers::ThreeDefault, ..lone(Flood { acks: -1, ..LONE }) }
             }
             Self::LoneUnacknowledged => lone(Flood { acks: 0, ..LONE }),
-            Self::LoneThrottled => {
-                Case { quota: Some(20 * MIB), stretch: 2, rounds: 2, ..lone(LONE) }
-            }
+            Self::LoneThrottled => Case { quota: Some(20 * MIB), rounds: 2, ..lone(LONE) },
             Self::Outsider => {
                 let clients = vec![flood(), direct("flood-2", Load::Flood(FLOOD))];
                 // Long enough to take in weir's tries at a smaller budget.
-                Case { stretch: 4, ..plain(clients, &[(FirstFlood, RatioAtLeast(0.8))]) }
+                Case { stretch: 2, ..plain(clients, &[(FirstFlood, RatioAtLeast(0.8))]) }
             }
             Self::Yielding => Case {
                 weir_flags: "--priority flood*=background",
-                stretch: 16,
+                stretch: 8,
                 rounds: 1,
                 targets: vec![(Slowest, AtMost(REQUEST_TIMEOUT_MS))],
                 ..plain(Self::Outsider.case().clients, &[])

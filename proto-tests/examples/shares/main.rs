@@ -32,11 +32,11 @@ struct Options {
     rounds: Option<u32>,
 
     /// How long each run is measured for
-    #[arg(long, default_value_t = 2, value_parser = value_parser!(u64).range(1..))]
+    #[arg(long, default_value_t = 4, value_parser = value_parser!(u64).range(1..))]
     seconds: u64,
 
     /// Seconds of load before that, on either route
-    #[arg(long, default_value_t = 2)]
+    #[arg(long, default_value_t = 4)]
     warm_up: u64,
 
     /// Show each run's budget, queue delay, throughput and latency over time, on stderr
@@ -61,7 +61,7 @@ fn main() -> Result<()> {
         run::warm_brokers(&rig)?;
         for case in &cases {
             let timing = Timing {
-                warm_up: Duration::from_secs(warm_up) * case.warm_up_stretch,
+                warm_up: Duration::from_secs(warm_up),
                 measured: Duration::from_secs(seconds) * case.stretch,
                 is_traced: trace,
             };

@@ -109,9 +109,10 @@ impl<'a> Writer<'a> {
         let (sender, reports) = channel();
         let mut config = ClientConfig::new();
         config.set("bootstrap.servers", job.bootstrap.to_string()).set("client.id", &job.client_id);
-        config.set("enable.idempotence", "true");
+        // The flood keeps librdkafka's defaults. With idempotence, each producer's thread would spin
+        // while it awaits a reply, and starve the broker of CPU.
         if id == POLITE_WRITER {
-            config.set("linger.ms", "0");
+            config.set("enable.idempotence", "true").set("linger.ms", "0");
         }
         let producer: ThreadedProducer<_> = config.create_with_context(Reports(sender))?;
         // Without metadata, the first request for a producer id waits for a timer.

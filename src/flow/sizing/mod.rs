@@ -26,6 +26,7 @@ use round::Round;
 
 /// The delay is the median of at least this many probes, so that one slow answer cannot set it.
 const LEAST_PROBES: usize = 3;
+const DEEP_QUEUE: Duration = Duration::from_millis(400);
 const SHORTEST_ROUND: Duration = Duration::from_millis(60);
 /// A probe that takes this much longer than one and a half usual delays has met a stall.
 const SHORTEST_STALL: Duration = Duration::from_millis(25);
@@ -104,7 +105,7 @@ impl Pacer {
         self.round_trip.update(self.load.fastest_reply.take(), now);
         let elapsed = now - self.round_began;
         let has_evidence = if can_probe {
-            self.new_probes > 0 && self.probes.len() >= LEAST_PROBES
+            self.new_probes > 0 && self.probes.len() >= self.probes_needed()
         } else {
             self.probes.clear();
             let replies = |metered: &Metered| lock(&metered.tally).requests;
@@ -117,18 +118,26 @@ impl Pacer {
         now < self.last_pressure + REST_AFTER
     }
 
+    /// Behind a deep queue each probe takes seconds. One is then enough, if the replies that came
+    /// meanwhile show that it met a queue and not a stall.
+    fn probes_needed(&self) -> usize {
+        let is_slow = self.last_probe.is_some_and(|(_, round_trip)| round_trip >= DEEP_QUEUE);
+        let replies = lock(&self.load.produce.tally).requests;
+        if is_slow && replies >= 2.0 * LEAST_REPLIES { 1 } else { LEAST_PROBES }
+    }
+
     fn has_waiters(&self) -> bool {
         self.load.produce.budget.has_waiters() || self.load.background.budget.has_waiters()
     }
 
     fn end_round(&mut self, now: Instant) {
-        let (load, round_trip) = (&*self.load, self.round_trip.get());
+        let (load, round_trip, needed) = (&*self.load, self.round_trip.get(), self.probes_needed());
         let elapsed = now - std::mem::replace(&mut self.round_began, now);
         let mut produce = self.produce.end_round(&load.produce, elapsed, round_trip, now);
         let mut background = self.background.end_round(&load.background, elapsed, round_trip, now);
 
         let slowest = self.probes.iter().rev().take(self.new_probes).max().copied();
-        let counted = std::mem::take(&mut self.new_probes).max(LEAST_PROBES);
+        let counted = std::mem::take(&mut self.new_probes).max(needed);
         self.probes.drain(..self.probes.len().saturating_sub(counted));
         let mut sorted = self.probes.clone();
         sorted.sort();

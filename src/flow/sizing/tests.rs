@@ -68,6 +68,18 @@ fn a_polite_client_passes_a_flood_of_small_requests() {
 }
 
 #[test]
+fn a_queue_of_two_seconds_is_gone_within_four_passes_through_it() {
+    let flood = Producers { depth: 2, bytes: 1024 * KIB, ..FLOOD };
+    let pair = Pair::new(&[flood, POLITE], |world| {
+        world.work = millis(30);
+        world.run(8.0);
+        world.run(4.0)
+    });
+    let (p99, flood) = (pair.latency("polite", 0.99), pair.rate("flood"));
+    assert!(p99 <= 0.25 && flood >= 0.9, "{p99:.2} {flood:.2}");
+}
+
+#[test]
 fn the_clients_own_replies_serve_where_weir_cannot_probe() {
     let pair = Pair::new(&[FLOOD, POLITE], |world| {
         world.can_probe = false;
