@@ -136,7 +136,9 @@ fn brokers(page: &mut Page, Shared { cluster, .. }: &Shared, open: &Connections)
     // A seed that is not known as a broker goes by its address.
     let label =
         |broker: &Broker| broker.id.map_or(broker.address().to_string(), |id| id.to_string());
-    let brokers = cluster.brokers().into_iter().chain(cluster.seeds().iter().cloned());
+    // One that has since proved to be a broker keeps what it counted before.
+    let used = cluster.seeds().iter().filter(|seed| seed.metrics.latencies().next().is_some());
+    let brokers = snapshot::brokers(cluster).into_iter().chain(used.cloned());
     let brokers: BTreeMap<_, _> = brokers.map(|broker| (label(&broker), broker)).collect();
 
     page.gauge("weir_broker_up", "0 if the cluster has dropped it, or weir's last try failed.");

@@ -13,7 +13,7 @@ use proto_tests::wait::{wait_for, wait_until};
 use proto_tests::wire::Request;
 use proto_tests::wire::samples::{self, FETCH_VERSION, KIB, MIB};
 
-use crate::stage::{ConfigMap, Link, Repeating, Stage};
+use crate::stage::{ConfigMap, Link, Repeating, Stage, has_line};
 
 /// No request is charged more than an eighth, so any eight of this size or more fill the budget.
 const SHARE: usize = 10 * KIB;
@@ -186,6 +186,7 @@ fn a_high_client_goes_first_and_a_reload_changes_who_that_is() {
     let connections = status["connections"].as_array().unwrap();
     let search = connections.iter().find(|it| it["client_id"] == "search").unwrap();
     assert_eq!(search["priority"], "high");
+    assert!(has_line(&stage.top("--view connections"), &["search", "high"]));
 }
 
 #[test]
@@ -259,6 +260,8 @@ fn a_flood_shrinks_the_budget_and_top_and_status_show_it() {
     assert_eq!(broker["produce_budget"]["limit_bytes"], CEILING);
     assert!(broker["queue_delay_seconds"].as_f64().unwrap() > LONG_QUEUE.as_secs_f64() / 2.0);
     stage.top_showing(&["QUEUE", "PRODUCE BUDGET"]);
+    let ceilings = stage.weir.metrics().sum("weir_produce_budget_limit_bytes", &[]);
+    assert_eq!(ceilings, 2.0 * CEILING, "a seed that is a broker has no series of its own");
 }
 
 #[test]

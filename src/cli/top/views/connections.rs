@@ -7,6 +7,8 @@ use crate::cli::text::{Column, Tone, figure, word};
 use crate::cli::top::activity::{Activity, ConnectionActivity};
 use crate::cli::top::figures::{count, size, time};
 
+const PRIORITY: &str = "PRIORITY";
+
 type Connection<'a> = &'a ConnectionActivity;
 
 pub(super) fn rows(activity: &Activity) -> Vec<Connection<'_>> {
@@ -18,6 +20,7 @@ pub(super) fn rows(activity: &Activity) -> Vec<Connection<'_>> {
 pub(super) fn columns<'a>(
     marks: Watermarks,
     has_principals: bool,
+    has_priorities: bool,
     look: Look,
 ) -> Vec<Column<'a, Connection<'a>>> {
     // Scripts know this column by its shorter title.
@@ -26,6 +29,9 @@ pub(super) fn columns<'a>(
         word("CLIENT", 0, move |row: &Connection<'_>| name(Tone::Plain, row.client(), look)),
         word(PRINCIPAL, 1, move |row: &Connection<'_>| {
             name(Tone::Plain, proved(&row.now.principal).unwrap_or("-"), look)
+        }),
+        word(PRIORITY, 1, move |row: &Connection<'_>| {
+            name(Tone::Plain, row.now.priority.as_deref().unwrap_or("-"), look)
         }),
         word("SOFTWARE", 6, move |row: &Connection<'_>| {
             name(Tone::Plain, row.now.software.as_deref().unwrap_or("-"), look)
@@ -49,6 +55,7 @@ pub(super) fn columns<'a>(
     ];
     columns.retain(|column| look == Look::Wide || column.title != TREND);
     columns.retain(|column| has_principals || column.title != PRINCIPAL);
+    columns.retain(|column| has_priorities || column.title != PRIORITY);
     columns
 }
 

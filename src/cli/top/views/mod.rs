@@ -14,6 +14,7 @@ use super::summary;
 use super::verdict::{self, Verdict};
 use crate::admin::status::proved;
 use crate::cli::text::{Column, Filled, Line, Tone, fill};
+use crate::flow::Priority;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub(super) enum View {
@@ -128,6 +129,8 @@ impl View {
         let marks = activity.status.watermarks;
         let has_principals =
             activity.connections.iter().any(|c| proved(&c.now.principal).is_some());
+        let mut priorities = activity.connections.iter().filter_map(|c| c.now.priority.as_deref());
+        let has_priorities = priorities.any(|class| class != Priority::Normal.label());
         Some(match self {
             Self::Clients => {
                 pick.sheet(clients::rows(activity), &clients::columns(marks, has_principals, look))
@@ -137,7 +140,7 @@ impl View {
             Self::Brokers => pick.sheet(brokers::rows(activity), &brokers::columns(look)),
             Self::Connections => pick.sheet(
                 connections::rows(activity),
-                &connections::columns(marks, has_principals, look),
+                &connections::columns(marks, has_principals, has_priorities, look),
             ),
             Self::Verdicts => return None,
         })
