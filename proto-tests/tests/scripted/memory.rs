@@ -15,7 +15,7 @@ const BUFFERS: &str = "weir_buffer_memory_used_bytes";
 const FLAT: usize = 4 * MIB;
 
 #[test]
-fn a_hundred_stalled_consumers_leave_weir_under_32_mib() {
+fn a_hundred_stalled_consumers_leave_weir_under_8_mib_beyond_its_program() {
     let stage = Stage::new("");
     let stalled = [(); 100].map(|()| {
         let (mut client, broker) = stage.link();
@@ -33,8 +33,10 @@ fn a_hundred_stalled_consumers_leave_weir_under_32_mib() {
     for (client, _broker, reply) in stalled {
         client.expect_bytes(&reply[KIB..]);
     }
-    let peak = stage.weir.process().peak_resident_bytes();
-    assert!(peak < 32 * MIB as u64, "weir peaked at {peak} bytes");
+    // A debug build's code alone is 20 to 30 MiB, according to how the page cache holds it.
+    let weir = stage.weir.process();
+    let peak = weir.peak_resident_bytes() - (weir.resident_bytes() - weir.anonymous_bytes());
+    assert!(peak < 8 * MIB as u64, "weir peaked at {peak} bytes");
     stage.expect_rest();
 }
 

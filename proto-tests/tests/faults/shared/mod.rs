@@ -39,7 +39,3 @@ fn expect_service(weir: &Weir, node_id: i32) -> Client {
     client.expect_acknowledgement(&produce);
     client
 }
-
-fn closed_for(weir: &Weir, reason: &str) -> f64 {
-    weir.metric("weir_connections_closed_total", &[("reason", reason)])
-}

@@ -8,7 +8,7 @@ use proto_tests::scripted::Client;
 use proto_tests::wait::wait_until;
 
 use super::brokers::{Brokers, Health};
-use super::{closed_for, expect_service, greet, knock};
+use super::{expect_service, greet, knock};
 
 #[test]
 fn health_checks_cost_the_brokers_no_connection_and_no_login() {
@@ -96,7 +96,7 @@ fn clients_that_retry_a_refused_login_do_not_multiply_it() {
             scope.spawn(move || (0..4).for_each(|_| knock(door).expect_closed()));
         }
     });
-    assert_eq!(closed_for(&weir, "login_failed"), 161.0);
+    weir.wait_for_metric("weir_connections_closed_total", &[("reason", "login_failed")], 161.0);
     // Five while the pause between them grows, and then one a second.
     let (logins, allowed) = (brokers.tally(1).logins - before, 5 + began.elapsed().as_secs());
     assert!(logins as u64 <= allowed, "{logins} logins");

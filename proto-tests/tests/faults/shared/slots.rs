@@ -10,7 +10,7 @@ use proto_tests::weir::Weir;
 use proto_tests::wire::samples::{self, KIB, MIB, PRODUCE_VERSION};
 
 use super::brokers::{Brokers, Health};
-use super::{closed_for, expect_service, greet, knock};
+use super::{expect_service, greet, knock};
 
 fn wait_for_open(weir: &Weir, connections: usize) {
     weir.wait_for_metric("weir_connections_open", &[], connections as f64);
@@ -140,7 +140,8 @@ fn descriptors_last_when_every_broker_freezes_under_a_crowd() {
         crowd.push(knock(door));
         assert_eq!(weir.get("/livez").0, 200);
     }
-    wait_until("a refusal", || closed_for(&weir, "too_many_connections") > 0.0);
+    let refused = [("reason", "too_many_connections")];
+    wait_until("a refusal", || weir.metric("weir_connections_closed_total", &refused) > 0.0);
     assert_eq!(weir.log().lines_with(&["descriptors ran out"]), [""; 0]);
 
     drop(crowd);
