@@ -1,13 +1,19 @@
 //! An ApiVersions reply: the versions that a broker takes of each API.
+//!
+//! Every new connection gets one with about a hundred entries, so it is read without the tables.
 
-use super::FieldName::{ApiKey, ApiKeys, ErrorCode, MaxVersion, MinVersion};
-use super::{Api, Message, ReadError, Value};
+use std::ops::Range;
 
-#[derive(Clone, Copy, Debug)]
+use super::{Api, REPLY_HEAD_BYTES, ReadError, Reader};
+
+#[derive(Clone, Debug)]
 pub(crate) struct ApiVersions<'a> {
     pub is_error: bool,
-    /// The list of ranges, which is absent after an error.
-    pub list: Value<'a>,
+    /// Where the list of ranges lies, with its count. There is none after an error.
+    pub list: Range<usize>,
+    frame: &'a [u8],
+    first_entry: Reader<'a>,
+    count: usize,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -22,8 +28,14 @@ pub(crate) struct ApiRange<'a> {
 impl<'a> ApiVersions<'a> {
     /// Reads a reply of `size` bytes, as soon as its list has `arrived`.
     pub fn read(version: i16, arrived: &'a [u8], size: usize) -> Result<Self, ReadError> {
-        let reply = Message::reply_through(ApiKeys, (Api::API_VERSIONS, version), arrived, size)?;
-        Ok(Self { is_error: reply.get(ErrorCode).int() != Some(0), list: reply.get(ApiKeys) })
+        let mut reader = Reader::partial(arrived, size, Api::API_VERSIONS.is_flexible(version));
+        reader.skip(REPLY_HEAD_BYTES)?;
+        // A broker that does not know the version answers in the shape of another.
+        let (is_error, start) = (reader.i16()? != 0, reader.position());
+        let count = if is_error { 0 } else { reader.count()? };
+        let first_entry = reader.clone();
+        (0..count).try_for_each(|_| ApiRange::read(&mut reader, arrived).map(drop))?;
+        Ok(Self { is_error, list: start..reader.position(), frame: arrived, first_entry, count })
     }
 
     /// Reads a whole reply of v0, the version that weir itself asks for.
@@ -32,16 +44,26 @@ impl<'a> ApiVersions<'a> {
     }
 
     pub fn ranges(&self) -> impl Iterator<Item = ApiRange<'a>> + Clone + use<'a> {
-        self.list.entries().map(|entry| {
-            let number = |name| entry.get(name).int().unwrap_or(0) as i16;
-            let before_tags = entry.get(MaxVersion).span().end - entry.span().start;
-            let tags = entry.raw().get(before_tags..).unwrap_or_default();
-            let (min, max) = (number(MinVersion), number(MaxVersion));
-            ApiRange { api: Api(number(ApiKey)), min, max, tags }
-        })
+        let (mut reader, frame) = (self.first_entry.clone(), self.frame);
+        (0..self.count).map_while(move |_| ApiRange::read(&mut reader, frame).ok())
     }
 
     pub fn of(&self, api: Api) -> Option<ApiRange<'a>> {
         self.ranges().find(|range| range.api == api)
+    }
+}
+
+impl<'a> ApiRange<'a> {
+    #[inline]
+    fn read(reader: &mut Reader<'a>, frame: &'a [u8]) -> Result<Self, ReadError> {
+        let (api, min, max) = (Api(reader.i16()?), reader.i16()?, reader.i16()?);
+        let tags_start = reader.position();
+        reader.skip_tags()?;
+        Ok(Self {
+            api,
+            min,
+            max,
+            tags: frame.get(tags_start..reader.position()).unwrap_or_default(),
+        })
     }
 }

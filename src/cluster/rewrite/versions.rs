@@ -11,20 +11,18 @@ pub(crate) fn api_versions(
     last_offered: impl Fn(Api) -> Option<i16>,
 ) -> Result<Edit, ReadError> {
     let versions = ApiVersions::read(version, arrived, size)?;
-    let flexible = Api::API_VERSIONS.is_flexible(version);
-    let (mut list, mut kept, mut changed) = (Writer::new(flexible), 0, false);
-    for ApiRange { api, min, max, tags } in versions.ranges() {
-        let cap = last_offered(api).filter(|&cap| min <= cap);
-        changed |= cap.is_none_or(|cap| max > cap);
-        if let Some(cap) = cap {
-            list.i16(api.0).i16(min).i16(max.min(cap)).raw(tags);
+    let cap = |range: &ApiRange<'_>| last_offered(range.api).filter(|&cap| range.min <= cap);
+    if versions.ranges().all(|range| cap(&range).is_some_and(|cap| range.max <= cap)) {
+        return Ok(Edit::default());
+    }
+    let (flexible, span) = (Api::API_VERSIONS.is_flexible(version), &versions.list);
+    let (mut list, mut kept) = (Writer::new(flexible), 0);
+    for range in versions.ranges() {
+        if let Some(cap) = cap(&range) {
+            list.i16(range.api.0).i16(range.min).i16(range.max.min(cap)).raw(range.tags);
             kept += 1;
         }
     }
-    if !changed {
-        return Ok(Edit::default());
-    }
-    let span = versions.list.span();
     let mut writer = Writer::frame(flexible);
     writer.raw(arrived.get(LENGTH_BYTES..span.start).unwrap_or_default());
     writer.count(kept).raw(&list.into_bytes());

@@ -121,10 +121,6 @@ impl Notes {
         self.requests.add(&Api::in_slot(api.slot()), requests, &mut self.allowance);
     }
 
-    pub fn topic(&mut self, topic: &TopicKey) -> Option<&mut TopicNotes> {
-        self.topics.entry(topic, &mut self.allowance)
-    }
-
     pub fn produce(&mut self, topic: &TopicKey, partition: i32, volume: &Volume) -> Option<()> {
         let topic = self.topics.entry(topic, &mut self.allowance)?;
         topic.produced.add(volume);
@@ -238,8 +234,10 @@ impl Volume {
 
     /// Multiplies what came from batches' headers.
     pub fn scale(&mut self, factor: f64) {
-        for count in self.batch_bytes.iter_mut().chain([&mut self.records, &mut self.batches]) {
-            *count = (*count as f64 * factor).round() as u64;
+        let counts = self.batch_bytes.iter_mut().chain([&mut self.records, &mut self.batches]);
+        for count in counts.filter(|count| **count > 0) {
+            // `round` would be a library call, on a path that every fetched partition takes.
+            *count = (*count as f64 * factor + 0.5) as u64;
         }
     }
 

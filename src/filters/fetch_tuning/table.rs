@@ -1,5 +1,6 @@
 //! What one connection fetches, and how far behind it is. No operation scans the table.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
@@ -85,6 +86,7 @@ pub(super) struct Table {
     pub changes: Changes,
     partitions: Slab<Partition>,
     by_index: HashMap<(Slot, i32), Slot>,
+    last_found: Cell<Slot>,
     topics: Slab<Topic>,
     by_key: HashMap<Box<[u8]>, Slot>,
     roster: Roster,
@@ -108,6 +110,7 @@ impl Table {
             changes: Changes::default(),
             partitions: Slab::new(),
             by_index: HashMap::new(),
+            last_found: Cell::new(0),
             topics: Slab::new(),
             by_key: HashMap::new(),
             roster: Roster::default(),
@@ -198,8 +201,19 @@ impl Table {
     }
 
     pub fn find_fetched(&self, topic: Option<Slot>, index: i32) -> Option<Slot> {
-        let slot = *self.by_index.get(&(topic?, index))?;
+        let slot = self.find(topic?, index)?;
         (self.roster.queue_of(slot) == Some(Queue::Fetched)).then_some(slot)
+    }
+
+    /// Partitions mostly come in the order in which they were added, which saves hashing each.
+    fn find(&self, topic: Slot, index: i32) -> Option<Slot> {
+        let next = self.last_found.get() + 1;
+        let slot = match self.partitions.get(next as usize) {
+            Some(it) if (it.topic, it.index) == (topic, index) => next,
+            _ => *self.by_index.get(&(topic, index))?,
+        };
+        self.last_found.set(slot);
+        Some(slot)
     }
 
     /// Notes an entry for `topic`, and returns whether this request or reply has had one before.
@@ -266,7 +280,7 @@ impl Table {
             self.changes.splits_topics |= self.note_entry(next);
             *topic = Some(next);
         }
-        let known = self.by_index.get(&((*topic)?, asked.index)).copied();
+        let known = self.find((*topic)?, asked.index);
         let slot = known.or_else(|| self.add_partition((*topic)?, asked.index, now))?;
         let was_fetched = self.roster.queue_of(slot) == Some(Queue::Fetched);
         let partition = &mut self.partitions[slot as usize];

@@ -11,6 +11,8 @@ use crate::wire::{Api, BatchHead, Landmark};
 const HASTY_MILLIS: i32 = 50;
 /// The headers that are read in one partition of a reply. The others are estimated from them.
 const MOST_HEADERS: usize = 256;
+/// A topic's partitions go into the notes together, up to this many at a time.
+const MOST_UNNOTED: usize = 32;
 
 /// It is empty until the connection fetches.
 #[derive(Debug, Default)]
@@ -24,6 +26,9 @@ struct Fetching {
     hasty_wait_millis: Option<i32>,
     has_records: bool,
     partition: Option<Answered>,
+    /// These two are of the topic's partitions that have passed, and are not in the notes yet.
+    fetched: Volume,
+    bounds: Vec<(i32, Bounds)>,
 }
 
 /// The partition that a reply has reached.
@@ -69,7 +74,7 @@ impl Fetches {
     ) {
         let state = self.0.get_or_insert_default();
         match (landmark, &mut state.partition) {
-            (Landmark::Topic(_), _) => state.end_partition(topic, notebook, now),
+            (Landmark::Topic(_), _) => state.end_topic(topic, notebook, now),
             (Landmark::Partition { index, error }, _) => {
                 state.end_partition(topic, notebook, now);
                 state.partition = (error == 0).then(|| Answered { index, ..Answered::default() });
@@ -90,7 +95,7 @@ impl Fetches {
 
     pub fn end_reply(&mut self, api: Api, topic: &TopicKey, notebook: &Notebook, now: Instant) {
         let Some(state) = &mut self.0 else { return };
-        state.end_partition(topic, notebook, now);
+        state.end_topic(topic, notebook, now);
         let is_empty = !std::mem::take(&mut state.has_records);
         if let Some(wait) = state.hasty_wait_millis.filter(|_| is_empty && api == Api::FETCH) {
             notebook.write(now, |notes| {
@@ -104,16 +109,27 @@ impl Fetches {
 impl Fetching {
     fn end_partition(&mut self, topic: &TopicKey, notebook: &Notebook, now: Instant) {
         let Some(Answered { index, bounds, volume }) = self.partition.take() else { return };
-        notebook.write(now, |notes| {
-            if volume.bytes > 0 {
-                notes.topic(topic).into_iter().for_each(|topic| topic.fetched.add(&volume));
-            }
-            if let Some(bounds) = bounds
-                && let Some(reading) = notes.reading(topic, index)
-            {
-                reading.bound(&bounds, self.reads_committed);
-            }
-        });
+        self.fetched.add(&volume);
+        self.bounds.extend(bounds.map(|bounds| (index, bounds)));
+        if self.bounds.len() == MOST_UNNOTED {
+            self.end_topic(topic, notebook, now);
+        }
+    }
+
+    fn end_topic(&mut self, topic: &TopicKey, notebook: &Notebook, now: Instant) {
+        self.end_partition(topic, notebook, now);
+        let fetched = std::mem::take(&mut self.fetched);
+        if fetched.bytes > 0 || !self.bounds.is_empty() {
+            notebook.write(now, |notes| {
+                let Some(topic) = notes.topics.entry(topic, &mut notes.allowance) else { return };
+                topic.fetched.add(&fetched);
+                for (index, bounds) in &self.bounds {
+                    let reading = topic.read.entry(index, &mut notes.allowance);
+                    reading.into_iter().for_each(|it| it.bound(bounds, self.reads_committed));
+                }
+            });
+            self.bounds.clear();
+        }
     }
 }
 

@@ -167,6 +167,11 @@ impl Attached for Watch {
                 return Ok(Follow { request: is_followed, ..Follow::REPLY });
             }
             Api::FETCH => self.fetches.admit(request, &self.notebook),
+            // Its reply is long, and an error there is only how the two agree on a version.
+            Api::API_VERSIONS => {
+                self.admit_other(request);
+                return Ok(Follow::NOTHING);
+            }
             _ => {
                 let awaited = self.admit_other(request);
                 self.awaited.push_back(awaited);

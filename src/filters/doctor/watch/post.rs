@@ -52,6 +52,12 @@ impl Post {
         self.watch.as_deref_mut()
     }
 
+    fn end_watch_if_idle(&mut self) {
+        if self.replies_due == 0 && !self.watch.as_deref().is_some_and(Watch::remembers) {
+            self.end_watch();
+        }
+    }
+
     fn end_watch(&mut self) {
         if let Some(watch) = self.watch.take() {
             self.records =
@@ -76,8 +82,14 @@ impl Attached for Post {
     }
 
     fn admit(&mut self, request: &Request<'_>, edits: &mut Edits) -> Result<Follow, Objection> {
-        self.replies_due = self.replies_due.saturating_add(request.head.expects_reply.into());
-        self.watch(request.now).map_or(Ok(Follow::NOTHING), |watch| watch.admit(request, edits))
+        let Some(watch) = self.watch(request.now) else { return Ok(Follow::NOTHING) };
+        let follow = watch.admit(request, edits)?;
+        if follow.reply {
+            self.replies_due = self.replies_due.saturating_add(request.head.expects_reply.into());
+        } else {
+            self.end_watch_if_idle();
+        }
+        Ok(follow)
     }
 
     fn request_landmark(&mut self, landmark: Landmark<'_>) -> Result<Option<Patch>, Objection> {
@@ -107,9 +119,7 @@ impl Attached for Post {
         let Some(watch) = &mut self.watch else { return };
         watch.end_reply();
         self.replies_due = self.replies_due.saturating_sub(1);
-        if self.replies_due == 0 && !watch.remembers() {
-            self.end_watch();
-        }
+        self.end_watch_if_idle();
     }
 }
 
