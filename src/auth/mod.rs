@@ -155,6 +155,10 @@ impl Feature for Authority {
 }
 
 impl Filter for Authority {
+    fn is_guard(&self) -> bool {
+        true
+    }
+
     fn wants(&self, _: Api) -> bool {
         true
     }

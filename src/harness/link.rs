@@ -70,7 +70,7 @@ impl Link {
         }
     }
 
-    fn socket(&mut self, side: Side) -> &mut MemorySocket {
+    pub fn socket(&mut self, side: Side) -> &mut MemorySocket {
         match side {
             Side::Client => &mut self.relay.client,
             Side::Broker => &mut self.relay.broker,

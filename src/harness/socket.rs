@@ -1,5 +1,6 @@
 //! A socket and a pipe in memory. They wake nobody: the link polls after every change.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::io::{self, IoSlice, Read};
 use std::task::{Context, Poll};
@@ -15,6 +16,13 @@ pub struct MemorySocket {
     /// While the peer does not read, how many more bytes the socket takes.
     pub room: Option<usize>,
     pub is_closed: bool,
+    /// It is like a socket of a kernel before 6.9.
+    pub lacks_peek_offset: bool,
+    /// Incoming bytes that weir has read or peeked at.
+    pub copied: Cell<usize>,
+    pub peeks: Cell<usize>,
+    /// How many bytes weir would sleep for, if it has said.
+    pub wakes_at: u32,
 }
 
 impl MemorySocket {
@@ -46,12 +54,38 @@ impl Socket for MemorySocket {
         limit: usize,
         _: &mut Context<'_>,
     ) -> Poll<io::Result<usize>> {
-        self.poll_incoming(limit.min(into.len()))
-            .map(|length| self.incoming.read_exact(&mut into[..length]).map(|()| length))
+        self.poll_incoming(limit.min(into.len())).map(|length| {
+            *self.copied.get_mut() += length;
+            self.incoming.read_exact(&mut into[..length]).map(|()| length)
+        })
     }
 
     fn poll_peek(&mut self, into: &mut [u8], _: &mut Context<'_>) -> Poll<io::Result<usize>> {
         self.poll_incoming(into.len()).map(|_| (&*self.incoming.make_contiguous()).read(into))
+    }
+
+    fn has_queue_options() -> bool {
+        true
+    }
+
+    fn poll_survey(&self, _: &mut Context<'_>, survey: impl FnOnce(usize) -> usize) -> Poll<()> {
+        self.poll_incoming(usize::MAX).map(|waiting| _ = (waiting > 0).then(|| survey(waiting)))
+    }
+
+    fn peek_at(&self, place: usize, into: &mut [u8]) -> io::Result<()> {
+        if self.lacks_peek_offset {
+            return Err(io::ErrorKind::Unsupported.into());
+        }
+        let bytes = self.incoming.range(place..place + into.len());
+        into.iter_mut().zip(bytes).for_each(|(copy, &byte)| *copy = byte);
+        self.copied.set(self.copied.get() + into.len());
+        self.peeks.set(self.peeks.get() + 1);
+        Ok(())
+    }
+
+    fn wake_at(&mut self, bytes: u32) -> io::Result<()> {
+        self.wakes_at = bytes;
+        Ok(())
     }
 
     fn discard(&mut self, scratch: &mut [u8]) -> io::Result<()> {
@@ -88,6 +122,7 @@ pub struct MemoryPipe(Vec<u8>);
 impl Pipe<MemorySocket> for MemoryPipe {
     const BYTES: usize = 1;
     const PAYS_FROM: usize = 100;
+    const PAYS_WITH_HEADS_FROM: usize = 40;
 
     fn take(_: Instant) -> Option<Self> {
         Some(Self(Vec::new()))
@@ -95,6 +130,10 @@ impl Pipe<MemorySocket> for MemoryPipe {
 
     fn memory(&self) -> usize {
         self.0.len()
+    }
+
+    fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     fn keep_if_filled(self) -> Option<Self> {
@@ -111,6 +150,13 @@ impl Pipe<MemorySocket> for MemoryPipe {
             self.0.extend(source.incoming.drain(..length));
             Ok(length)
         })
+    }
+
+    /// It takes a part at a time, as a real pipe may.
+    fn fill(&mut self, source: &mut MemorySocket, most: usize) -> io::Result<usize> {
+        let length = most.min(700);
+        self.0.extend(source.incoming.drain(..length));
+        Ok(length)
     }
 
     fn drain(&mut self, sink: &mut MemorySocket, _: &mut Context<'_>) -> io::Result<usize> {

@@ -29,9 +29,12 @@ impl Acceptor {
 
     /// `None` if the client left without a byte, as a load balancer's health check does.
     pub async fn accept(&self, socket: TcpStream) -> Result<Option<Stream>, TlsError> {
-        tcp::configure(&socket);
+        // Linux copies the listener's options.
+        if cfg!(not(target_os = "linux")) {
+            tcp::configure(&socket);
+        }
         match &self.tls {
-            Some(tls) => Ok(tls.accept(socket).await?.map(Box::new).map(Stream::Tls)),
+            Some(tls) => Ok(Box::pin(tls.accept(socket)).await?.map(Box::new).map(Stream::Tls)),
             None => Ok(Some(Stream::Plain(socket))),
         }
     }

@@ -129,7 +129,8 @@ impl Dialer {
         let mut stream = match &self.tls {
             Some(tls) => {
                 let was_announced = tls.announces(&broker.host);
-                let stream = timeout_at(deadline, tls.connect(&broker.host, socket)).await;
+                let stream =
+                    timeout_at(deadline, Box::pin(tls.connect(&broker.host, socket))).await;
                 if matches!(stream, Ok(Err(_))) && was_announced && !tls.announces(&broker.host) {
                     return Box::pin(self.dial(broker)).await;
                 }
@@ -139,7 +140,8 @@ impl Dialer {
         };
         let mut grant = Grant::unlimited();
         if let Some(login) = &self.login {
-            let outcome = timeout_at(deadline, login.first(&mut stream, &broker.host)).await;
+            let outcome =
+                timeout_at(deadline, Box::pin(login.first(&mut stream, &broker.host))).await;
             grant = outcome.map_err(|_| late("answer the login"))??;
         }
         Ok(Dialled { stream, grant })
@@ -181,7 +183,7 @@ impl Dialer {
     /// A token has a deadline of its own, so that a slow issuer is not blamed on a broker.
     async fn await_credentials(&self) -> Result<(), LoginError> {
         match &self.login {
-            Some(login) => login.has_credentials().await,
+            Some(login) => Box::pin(login.has_credentials()).await,
             None => Ok(()),
         }
     }

@@ -26,7 +26,7 @@ pub(crate) async fn connect(address: &HostPort) -> io::Result<TcpStream> {
 async fn connect_to_any(addresses: Vec<SocketAddr>) -> io::Result<TcpStream> {
     let socket = first_success(addresses.into_iter().map(connect_to)).await;
     let no_address = || io::Error::other("its name has no address");
-    socket.inspect(configure).map_err(|mut errors| errors.pop().unwrap_or_else(no_address))
+    socket.map_err(|mut errors| errors.pop().unwrap_or_else(no_address))
 }
 
 async fn connect_to(address: SocketAddr) -> io::Result<TcpStream> {
@@ -37,6 +37,7 @@ async fn connect_to(address: SocketAddr) -> io::Result<TcpStream> {
 pub(crate) fn socket_for(address: SocketAddr) -> io::Result<TcpSocket> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     skip_pacing_on_loopback(&socket, address.ip());
+    configure(&socket);
     Ok(socket)
 }
 
@@ -53,10 +54,11 @@ pub(crate) fn skip_pacing_on_loopback(socket: &impl AsFd, peer: IpAddr) {
 #[cfg(not(target_os = "linux"))]
 pub(crate) fn skip_pacing_on_loopback(_: &impl AsFd, _: IpAddr) {}
 
-pub(crate) fn configure(socket: &TcpStream) {
+pub(super) fn configure(socket: &impl AsFd) {
+    let socket = SockRef::from(socket);
     // These fail only on a socket that is already reset, which its first read reports.
-    let _ = socket.set_nodelay(true);
-    let _ = SockRef::from(socket).set_tcp_keepalive(&KEEPALIVE);
+    let _ = socket.set_tcp_nodelay(true);
+    let _ = socket.set_tcp_keepalive(&KEEPALIVE);
 }
 
 /// Keeps each of a socket's two kernel buffers to `bytes`, where it would grow by itself.
@@ -81,6 +83,21 @@ mod tests {
         let for_address = |address: &str| algorithm(socket_for(address.parse().unwrap()).unwrap());
         assert!(for_address("127.0.0.1:1").starts_with(b"reno"));
         assert_eq!(for_address("0.0.0.0:1"), algorithm(TcpSocket::new_v4().unwrap()));
+    }
+
+    #[cfg(target_os = "linux")]
+    #[tokio::test]
+    async fn both_ends_have_no_delay_and_keepalives() {
+        let address = "127.0.0.1:0".parse().unwrap();
+        let socket = socket_for(address).unwrap();
+        socket.bind(address).unwrap();
+        let listener = socket.listen(1).unwrap();
+        let dialled = connect_to(listener.local_addr().unwrap()).await.unwrap();
+        for end in [listener.accept().await.unwrap().0, dialled] {
+            let end = SockRef::from(&end);
+            assert!(end.tcp_nodelay().unwrap() && end.keepalive().unwrap());
+            assert_eq!(end.tcp_keepalive_time().unwrap(), Duration::from_secs(60));
+        }
     }
 
     #[tokio::test]

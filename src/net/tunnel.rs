@@ -120,7 +120,7 @@ impl Tunnel {
                 .map_err(|why| TunnelError::Mapped(local.clone(), why));
         }
         match &self.proxy {
-            Some(proxy) => proxy.connect(broker).await,
+            Some(proxy) => Box::pin(proxy.connect(broker)).await,
             None => tcp::connect(broker).await.map_err(TunnelError::Direct),
         }
     }

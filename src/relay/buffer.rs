@@ -1,6 +1,14 @@
 //! Bytes that must wait. An empty buffer owns no memory.
 
+use std::cell::RefCell;
 use std::io::IoSlice;
+
+pub(super) const SCRATCH_BYTES: usize = 256 * 1024;
+
+thread_local! {
+    /// For bytes that go on at once, which are nearly all.
+    pub(super) static SCRATCH: RefCell<Box<[u8]>> = RefCell::new(vec![0; SCRATCH_BYTES].into());
+}
 
 #[derive(Debug, Default)]
 pub(super) struct Buffer {
@@ -39,5 +47,11 @@ impl Buffer {
         if self.bytes().len() <= self.capacity() / 8 {
             *self = Self { bytes: self.bytes().to_vec(), start: 0 };
         }
+    }
+}
+
+impl From<Vec<u8>> for Buffer {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self { bytes, start: 0 }
     }
 }

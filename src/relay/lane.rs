@@ -3,30 +3,28 @@
 //! Bytes go through the thread's scratch buffer or pipe, and a lane owns memory only for those
 //! that cannot go on at once. It reads no more until they have gone.
 
-use std::cell::RefCell;
 use std::io;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::task::{Context, Poll};
 use std::time::Instant;
 
-use super::buffer::Buffer;
+use super::buffer::{Buffer, SCRATCH, SCRATCH_BYTES};
+use super::doze::Doze;
 use super::output::{Output, Sink};
+use super::survey::Survey;
 use super::{Pipe, Socket};
 use crate::flow::{Backlog, Headroom, Memory};
 use crate::net::tls::explain_break;
 use crate::session::{Event, Moment, Pass, Session, Side, Stop};
 
-const SCRATCH_BYTES: usize = 256 * 1024;
 /// What is left of a read is copied in front of the next one, up to this size.
 const CARRIED_BYTES: usize = 1024;
 /// After a large body comes a head, and then probably a body that should not be copied.
 const READ_AFTER_SPLICE: usize = 512;
 const READ_WHEN_TIGHT: usize = 16 * 1024;
 const LEAST_READ: usize = 1024;
-
-thread_local! {
-    static SCRATCH: RefCell<Box<[u8]>> = RefCell::new(vec![0; SCRATCH_BYTES].into());
-}
+/// A lane stops asking how much has arrived after finding little this many times in a row.
+const SURVEYS_IN_VAIN: u8 = 4;
 
 /// How much a lane has done in this wake-up, in bytes and their equal in system calls.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -76,6 +74,9 @@ pub(super) struct Lane<S: Socket> {
     unconsumed: Buffer,
     output: Output<S>,
     pace: Pace,
+    /// How many more reads begin with a survey. `None` if the source cannot be surveyed.
+    surveys_left: Option<u8>,
+    doze: Doze,
     backlog: Backlog,
 }
 
@@ -96,6 +97,8 @@ impl<S: Socket> Lane<S> {
             unconsumed: Buffer::default(),
             output: Output::new(Sink::Open),
             pace: Pace::Copying,
+            surveys_left: S::has_queue_options().then_some(0),
+            doze: Doze::AWAKE,
             backlog: memory.backlog(),
         }
     }
@@ -114,6 +117,22 @@ impl<S: Socket> Lane<S> {
                 Err(event) => ends.session.report(self.from, event, ends.now),
             }
         }
+    }
+
+    /// Ends a wake-up, and returns whether the source will sit on bytes that arrive. After one that
+    /// only a timer caused, it will not.
+    pub fn doze(&mut self, source: &mut S, session: &Session, work: Work, is_due: bool) -> bool {
+        if work.is_begun() && S::has_queue_options() && !source.is_encrypted() {
+            let here = self.unconsumed.bytes().len();
+            self.doze.until(session.rest_of_frame(self.from).saturating_sub(here), source);
+        } else if is_due {
+            self.end_doze(source);
+        }
+        self.doze.is_on()
+    }
+
+    pub fn end_doze(&mut self, source: &mut S) {
+        self.doze.until(0, source);
     }
 
     fn step(&mut self, ends: &mut Ends<'_, '_, S>) -> Flow {
@@ -140,6 +159,9 @@ impl<S: Socket> Lane<S> {
         }
         let opaque = ends.session.opaque(self.from);
         match ends.session.shared().memory.headroom() {
+            Headroom::Ample(limit) if self.can_survey(ends) => {
+                self.survey(limit, ends).unwrap_or_else(|| self.copy(limit, ends))
+            }
             Headroom::Ample(limit) => {
                 self.splice(limit, ends).unwrap_or_else(|| self.copy(limit, ends))
             }
@@ -179,8 +201,56 @@ impl<S: Socket> Lane<S> {
     fn note_bypass(&mut self, length: usize, ends: &mut Ends<'_, '_, S>) {
         ends.work.add(length);
         ends.session.bypass(self.from, length, ends.now);
+        ends.session.count(self.from, length);
         // The end of a frame may close the gate or free the way for a local reply.
         self.stop = Stop::Again;
+    }
+
+    fn can_survey(&self, ends: &Ends<'_, '_, S>) -> bool {
+        self.surveys_left.is_some() && self.is_direct(ends) && ends.session.trusts_peeks(self.from)
+    }
+
+    /// Lets the session peek at what has arrived and has it all spliced, if there is enough of it.
+    fn survey(&mut self, limit: usize, ends: &mut Ends<'_, '_, S>) -> Option<Flow> {
+        let tries = self.surveys_left.filter(|&tries| tries > 0)?;
+        if !self.unconsumed.is_empty() || limit < S::Pipe::BYTES {
+            return None;
+        }
+        let Ends { source, session, now, cx, .. } = ends;
+        let (waker, mut found) = (cx.waker(), None);
+        let poll = source.poll_survey(&mut Context::from_waker(waker), |waiting| {
+            let is_worthwhile = waiting >= S::Pipe::PAYS_WITH_HEADS_FROM;
+            self.surveys_left = Some(if is_worthwhile { SURVEYS_IN_VAIN } else { tries - 1 });
+            let Some(pipe) = is_worthwhile.then(|| S::Pipe::take(*now)).flatten() else { return 0 };
+            let (most, moment) =
+                (waiting.min(limit).min(Work::PER_WAKE_UP), Moment { now: *now, waker });
+            let survey = SCRATCH.with_borrow_mut(|scratch| {
+                Survey::of(&**source, most, (session, self.from), moment, scratch)
+            });
+            found.insert((pipe, survey)).1.length()
+        });
+        if poll.is_pending() {
+            return Some(Ok(Break(Rest::Elsewhere)));
+        }
+        let (pipe, survey) = found?;
+        self.surveys_left.take_if(|_| survey.is_unsupported);
+        let (length, mut output) = (survey.length(), Vec::new());
+        let mut stop = Stop::Again;
+        if let Some(taken) = survey.taken {
+            // Each edit ends a survey, so where they are dense one long read costs less.
+            if survey.unchanged < S::Pipe::PAYS_WITH_HEADS_FROM {
+                self.surveys_left = self.surveys_left.and(Some(0));
+            }
+            (output, self.unconsumed, stop) = (taken.output, taken.unconsumed.into(), taken.stop);
+        }
+        ends.session.count(self.from, survey.unchanged + output.len());
+        self.output.plan(pipe, survey.unchanged, length - survey.unchanged, output);
+        if length == 0 && !ends.session.has_ended(self.from) {
+            return None;
+        }
+        ends.work.add(length);
+        self.stop = stop;
+        Some(Ok(Continue(())))
     }
 
     /// Moves opaque bytes from socket to socket inside the kernel, if that can be done and pays.
@@ -212,6 +282,9 @@ impl<S: Socket> Lane<S> {
                 Break(rest) => return Ok(Break(rest)),
             };
             ends.work.add(length);
+            if length >= S::Pipe::PAYS_WITH_HEADS_FROM {
+                self.surveys_left = self.surveys_left.and(Some(SURVEYS_IN_VAIN));
+            }
             self.pace =
                 if expects_head && length < limit { Pace::AwaitingHead } else { Pace::Copying };
             let Some(carried) = carried else {
@@ -242,6 +315,7 @@ impl<S: Socket> Lane<S> {
         self.stop = ends.session.pass(self.from, &mut pass, moment);
         if pass.has_output() {
             ends.work.add(0);
+            ends.session.count(self.from, pass.output().map(<[u8]>::len).sum());
             pass.with_output(|pieces| self.output.write(pieces, ends));
         }
         let is_at_gate = self.stop == Stop::Paused && !pass.has_output();

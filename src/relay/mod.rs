@@ -2,12 +2,16 @@
 
 mod alarm;
 mod buffer;
+mod doze;
 mod lane;
 mod output;
+#[cfg_attr(not(target_os = "linux"), path = "no_queue.rs")]
+mod queue;
 mod socket;
 #[cfg_attr(not(target_os = "linux"), path = "no_splice.rs")]
 mod splice;
 mod stream;
+mod survey;
 mod tls;
 
 use std::future::poll_fn;
@@ -21,6 +25,7 @@ use crate::metrics::CloseReason;
 use crate::net::{Dialer, Stream};
 use crate::session::{Close, Event, Session, Side};
 use alarm::Alarm;
+use doze::Doze;
 use lane::{Ends, Lane, Rest, Work};
 pub(crate) use socket::{Pipe, Socket};
 pub(crate) use stream::close_gently;
@@ -86,7 +91,9 @@ impl<S: Socket> Relay<S> {
     }
 
     /// Gives up all but the sockets: the client's and the broker's.
-    pub fn into_sockets(self) -> (S, S) {
+    pub fn into_sockets(mut self) -> (S, S) {
+        self.requests.end_doze(&mut self.client);
+        self.replies.end_doze(&mut self.broker);
         (self.client, self.broker)
     }
 
@@ -114,6 +121,9 @@ impl<S: Socket> Relay<S> {
             }
         }
 
+        let is_dozing = requests.doze(client, session, request_work, is_due)
+            | replies.doze(broker, session, reply_work, is_due);
+
         let is_paused = !session.gate(Side::Client).is_open();
         if is_due
             && is_paused
@@ -127,7 +137,8 @@ impl<S: Socket> Relay<S> {
             Ok(_) if request_work.is_spent() || reply_work.is_spent() => Next::Yield,
             Ok(deadline) => {
                 let hang_up_check = is_paused.then(|| now + HANG_UP_CHECK);
-                Next::Sleep(deadline.into_iter().chain(hang_up_check).min())
+                let end_of_doze = is_dozing.then(|| now + Doze::LONGEST);
+                Next::Sleep([deadline, hang_up_check, end_of_doze].into_iter().flatten().min())
             }
         }
     }

@@ -13,12 +13,17 @@ pub(crate) enum KernelPipe {}
 impl Pipe<Stream> for KernelPipe {
     const BYTES: usize = usize::MAX;
     const PAYS_FROM: usize = usize::MAX;
+    const PAYS_WITH_HEADS_FROM: usize = usize::MAX;
 
     fn take(_now: Instant) -> Option<Self> {
         None
     }
 
     fn memory(&self) -> usize {
+        match *self {}
+    }
+
+    fn is_empty(&self) -> bool {
         match *self {}
     }
 
@@ -32,6 +37,10 @@ impl Pipe<Stream> for KernelPipe {
         _: usize,
         _: &mut Context<'_>,
     ) -> Poll<io::Result<usize>> {
+        match *self {}
+    }
+
+    fn fill(&mut self, _: &mut Stream, _: usize) -> io::Result<usize> {
         match *self {}
     }
 

@@ -22,6 +22,19 @@ pub(crate) trait Socket: Debug + Sized {
     /// Copies plaintext bytes and leaves them in the socket.
     fn poll_peek(&mut self, into: &mut [u8], cx: &mut Context<'_>) -> Poll<io::Result<usize>>;
 
+    /// Whether [`Socket::peek_at`] and [`Socket::wake_at`] are likely to work.
+    fn has_queue_options() -> bool;
+
+    /// Tells `survey` how many plaintext bytes wait in the socket, if any do. It returns how many
+    /// of them are now spoken for, and must be taken out without waiting.
+    fn poll_survey(&self, cx: &mut Context<'_>, survey: impl FnOnce(usize) -> usize) -> Poll<()>;
+
+    /// Fills `into` with bytes that have arrived, from `place` bytes into the socket's queue.
+    fn peek_at(&self, place: usize, into: &mut [u8]) -> io::Result<()>;
+
+    /// Has the socket count as readable only once this many bytes wait, or no more can arrive.
+    fn wake_at(&mut self, bytes: u32) -> io::Result<()>;
+
     /// Takes bytes that were peeked at out of the socket, as many as `scratch` holds.
     fn discard(&mut self, scratch: &mut [u8]) -> io::Result<()>;
 
@@ -46,11 +59,15 @@ pub(crate) trait Pipe<S>: Debug + Sized {
     const BYTES: usize;
     /// Fewer bytes than this are cheaper to copy.
     const PAYS_FROM: usize;
+    /// The same where the heads go through the pipe too, and need no write of their own.
+    const PAYS_WITH_HEADS_FROM: usize;
 
     /// An empty pipe, if one can be had.
     fn take(now: Instant) -> Option<Self>;
 
     fn memory(&self) -> usize;
+
+    fn is_empty(&self) -> bool;
 
     /// Gives an empty pipe back.
     fn keep_if_filled(self) -> Option<Self>;
@@ -62,6 +79,9 @@ pub(crate) trait Pipe<S>: Debug + Sized {
         most: usize,
         cx: &mut Context<'_>,
     ) -> Poll<io::Result<usize>>;
+
+    /// The same for bytes that are known to have arrived.
+    fn fill(&mut self, source: &mut S, most: usize) -> io::Result<usize>;
 
     /// Returns how much the sink took.
     fn drain(&mut self, sink: &mut S, cx: &mut Context<'_>) -> io::Result<usize>;

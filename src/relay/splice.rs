@@ -1,23 +1,31 @@
 //! Moves bytes between sockets through a pipe, so that they never enter user space.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::LazyLock;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
+use rustix::io::{Errno, read};
+use rustix::net::{SendFlags, send};
 use rustix::pipe::{PipeFlags, SpliceFlags, fcntl_setpipe_size, pipe_with, splice};
 use rustix::process::{Resource, getrlimit};
 use tokio::io::Interest;
+use tokio::net::TcpStream;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::Pipe;
+use super::buffer::Buffer;
 use crate::net::Stream;
 
-/// A pipe's size counts pages, and a socket's pages are large, so it can hold more than its size.
-const LARGEST_FILL: usize = 1024 * 1024;
-/// After descriptors or pipe memory have run out.
+/// The size of a pipe, which is the most that Linux gives an ordinary user by default. A smaller one
+/// would split what a lane has slept for.
+const PIPE_BYTES: usize = 1024 * 1024;
+/// Lanes whose sinks are slow take a pipe and give it back all the time. Each spare uses up some of
+/// the user's allowance, which by default is 64 pipes of this size.
+const MOST_SPARES: usize = 4;
+/// After descriptors or pipe memory have run out, or the kernel has refused a splice.
 const COPY_INSTEAD_FOR: Duration = Duration::from_secs(1);
 
 /// Pipes that stalled peers leave full must not take the descriptors of sockets. They get a
@@ -28,40 +36,89 @@ static ALLOWED: LazyLock<Semaphore> = LazyLock::new(|| {
 });
 
 thread_local! {
-    /// Nearly every pipe is emptied in the wake-up that fills it, so one serves a whole thread.
-    static SPARE: Cell<Option<KernelPipe>> = const { Cell::new(None) };
+    static SPARES: RefCell<Vec<KernelPipe>> = const { RefCell::new(Vec::new()) };
     static FAILED_AT: Cell<Option<Instant>> = const { Cell::new(None) };
 }
 
+/// Boxed, since every lane has a place for one and few have one.
+pub(crate) type KernelPipe = Box<PipeEnds>;
+
 #[derive(Debug)]
-pub(crate) struct KernelPipe {
+pub(crate) struct PipeEnds {
     reader: OwnedFd,
     writer: OwnedFd,
     filled: usize,
+    /// Holds the bytes in the pipe's place, after a splice was refused.
+    copied: Option<Buffer>,
     _allowed: SemaphorePermit<'static>,
 }
 
-impl KernelPipe {
-    fn open() -> io::Result<Self> {
+impl PipeEnds {
+    fn open() -> io::Result<KernelPipe> {
         let _allowed = ALLOWED.try_acquire().map_err(io::Error::other)?;
         let (reader, writer) = pipe_with(PipeFlags::NONBLOCK | PipeFlags::CLOEXEC)?;
-        fcntl_setpipe_size(&writer, Self::BYTES)?;
-        Ok(Self { reader, writer, filled: 0, _allowed })
+        fcntl_setpipe_size(&writer, PIPE_BYTES)?;
+        Ok(Box::new(Self { reader, writer, filled: 0, copied: None, _allowed }))
+    }
+
+    /// The pipe is empty, so EAGAIN can only mean an empty socket.
+    fn fill_once(&mut self, source: &TcpStream, most: usize) -> io::Result<usize> {
+        let most = most.min(PIPE_BYTES);
+        self.copied = None;
+        self.filled = match splice(source, None, &self.writer, None, most, SpliceFlags::NONBLOCK) {
+            Err(error) if is_refusal(error) => {
+                let bytes = copy_instead(source, most.min(KernelPipe::BYTES))?;
+                self.copied.insert(bytes).bytes().len()
+            }
+            spliced => spliced?,
+        };
+        Ok(self.filled)
+    }
+
+    fn drain_once(&mut self, sink: &TcpStream) -> io::Result<usize> {
+        if let Some(copied) = &mut self.copied {
+            let length = send(sink, copied.bytes(), SendFlags::NOSIGNAL)?;
+            copied.advance(length);
+            return Ok(length);
+        }
+        match splice(&self.reader, None, sink, None, self.filled, SpliceFlags::NONBLOCK) {
+            Err(error) if is_refusal(error) => {
+                self.copied = Some(copy_instead(&self.reader, self.filled)?);
+                self.drain_once(sink)
+            }
+            spliced => Ok(spliced?),
+        }
     }
 }
 
+/// Whether the fault may be the splice's own, as under a seccomp filter or a lack of memory.
+fn is_refusal(error: Errno) -> bool {
+    let is_from_peer = [Errno::CONNRESET, Errno::PIPE, Errno::TIMEDOUT, Errno::HOSTUNREACH];
+    error != Errno::AGAIN && !is_from_peer.contains(&error)
+}
+
+fn copy_instead(source: impl AsFd, most: usize) -> io::Result<Buffer> {
+    FAILED_AT.set(Some(Instant::now()));
+    SPARES.take();
+    let mut bytes = vec![0; most];
+    let length = read(source, &mut bytes)?;
+    bytes.truncate(length);
+    Ok(bytes.into())
+}
+
 impl Pipe<Stream> for KernelPipe {
-    /// Larger pipes gain little, and use up the user's allowance of pipe pages.
+    /// A few bytes can pin whole pages of a socket's, which are large.
     const BYTES: usize = 256 * 1024;
     /// Below this, copying is cheaper than the splice's page accounting.
     const PAYS_FROM: usize = 64 * 1024;
+    const PAYS_WITH_HEADS_FROM: usize = 12 * 1024;
 
     fn take(now: Instant) -> Option<Self> {
-        SPARE.take().or_else(|| {
+        SPARES.with_borrow_mut(Vec::pop).or_else(|| {
             if FAILED_AT.get().is_some_and(|then| now < then + COPY_INSTEAD_FOR) {
                 return None;
             }
-            Self::open().inspect_err(|_| FAILED_AT.set(Some(now))).ok()
+            PipeEnds::open().inspect_err(|_| FAILED_AT.set(Some(now))).ok()
         })
     }
 
@@ -69,39 +126,46 @@ impl Pipe<Stream> for KernelPipe {
         self.filled.max(Self::BYTES)
     }
 
+    fn is_empty(&self) -> bool {
+        self.filled == 0
+    }
+
     fn keep_if_filled(self) -> Option<Self> {
         if self.filled > 0 {
             return Some(self);
         }
-        SPARE.set(Some(self));
+        SPARES.with_borrow_mut(|spares| {
+            if self.copied.is_none() && spares.len() < MOST_SPARES {
+                spares.push(self);
+            }
+        });
         None
     }
 
-    /// The pipe is empty, so EAGAIN can only mean an empty socket.
     fn poll_fill(
         &mut self,
         source: &mut Stream,
         most: usize,
         cx: &mut Context<'_>,
     ) -> Poll<io::Result<usize>> {
-        let (source, most) = (source.tcp(), most.min(LARGEST_FILL));
+        let source = source.tcp();
         loop {
             ready!(source.poll_read_ready(cx))?;
-            let fill =
-                || Ok(splice(source, None, &self.writer, None, most, SpliceFlags::NONBLOCK)?);
-            match source.try_io(Interest::READABLE, fill) {
+            match source.try_io(Interest::READABLE, || self.fill_once(source, most)) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-                filled => return Poll::Ready(filled.inspect(|&length| self.filled = length)),
+                filled => return Poll::Ready(filled),
             }
         }
+    }
+
+    fn fill(&mut self, source: &mut Stream, most: usize) -> io::Result<usize> {
+        self.fill_once(source.tcp(), most)
     }
 
     fn drain(&mut self, sink: &mut Stream, cx: &mut Context<'_>) -> io::Result<usize> {
         let (sink, before) = (sink.tcp(), self.filled);
         while self.filled > 0 && sink.poll_write_ready(cx)?.is_ready() {
-            let drain =
-                || Ok(splice(&self.reader, None, sink, None, self.filled, SpliceFlags::NONBLOCK)?);
-            match sink.try_io(Interest::WRITABLE, drain) {
+            match sink.try_io(Interest::WRITABLE, || self.drain_once(sink)) {
                 Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
                 Ok(length) => self.filled -= length,
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
@@ -109,5 +173,56 @@ impl Pipe<Stream> for KernelPipe {
             }
         }
         Ok(before - self.filled)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::File;
+    use std::future::poll_fn;
+
+    use rustix::fs::{OFlags, fcntl_setfl};
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    async fn connected() -> (Stream, TcpStream) {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let peer = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+        (Stream::Plain(listener.accept().await.unwrap().0), peer)
+    }
+
+    async fn relay_after(sabotage: impl FnOnce(&mut KernelPipe, &Stream)) {
+        let ((mut source, mut sender), (mut sink, mut receiver)) =
+            (connected().await, connected().await);
+        let mut pipe = PipeEnds::open().unwrap();
+        sabotage(&mut pipe, &sink);
+        sender.write_all(b"records").await.unwrap();
+        sink.tcp().writable().await.unwrap();
+
+        assert_eq!(poll_fn(|cx| pipe.poll_fill(&mut source, 100, cx)).await.unwrap(), 7);
+        assert_eq!(poll_fn(|cx| Poll::Ready(pipe.drain(&mut sink, cx))).await.unwrap(), 7);
+        drop(sink);
+        let mut received = Vec::new();
+        receiver.read_to_end(&mut received).await.unwrap();
+        assert_eq!(received, b"records");
+        assert!(pipe.keep_if_filled().is_none());
+        assert!(
+            <KernelPipe as Pipe<_>>::take(Instant::now()).is_none(),
+            "lanes should copy for a while"
+        );
+    }
+
+    #[tokio::test]
+    async fn bytes_are_copied_if_the_kernel_will_not_splice_them_in() {
+        relay_after(|pipe, _| pipe.writer = File::create("/dev/null").unwrap().into()).await;
+    }
+
+    #[tokio::test]
+    async fn bytes_are_copied_if_the_kernel_will_not_splice_them_out() {
+        // Linux refuses to splice to anything that appends.
+        let append = OFlags::APPEND | OFlags::NONBLOCK;
+        relay_after(|_, sink| fcntl_setfl(sink.tcp(), append).unwrap()).await;
     }
 }

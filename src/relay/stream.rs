@@ -6,12 +6,13 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::ioctl_fionread;
 use rustix::net::{RecvFlags, recv};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, Interest, ReadBuf};
 use tokio::time::timeout;
 
 use super::splice::KernelPipe;
-use super::{Socket, tls};
+use super::{Socket, queue, tls};
 use crate::net::{Stream, has_hung_up};
 
 /// How long a peer has to take its last bytes and close its end.
@@ -37,7 +38,38 @@ impl Socket for Stream {
     }
 
     fn poll_peek(&mut self, into: &mut [u8], cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
+        queue::rewind(self.tcp())?;
         self.tcp().poll_peek(cx, &mut ReadBuf::new(into))
+    }
+
+    fn has_queue_options() -> bool {
+        queue::is_supported()
+    }
+
+    fn poll_survey(&self, cx: &mut Context<'_>, survey: impl FnOnce(usize) -> usize) -> Poll<()> {
+        let tcp = self.tcp();
+        // Errors and the end of the stream are left for a read to find.
+        let _ = ready!(tcp.poll_read_ready(cx));
+        let _ = tcp.try_io(Interest::READABLE, || match ioctl_fionread(tcp)? as usize {
+            0 => Ok(()),
+            // WouldBlock marks the socket as empty until more arrives, which saves asking again.
+            waiting => {
+                if survey(waiting) < waiting {
+                    Ok(())
+                } else {
+                    Err(io::ErrorKind::WouldBlock.into())
+                }
+            }
+        });
+        Poll::Ready(())
+    }
+
+    fn peek_at(&self, place: usize, into: &mut [u8]) -> io::Result<()> {
+        queue::peek_at(self.tcp(), place, into)
+    }
+
+    fn wake_at(&mut self, bytes: u32) -> io::Result<()> {
+        queue::wake_at(self.tcp(), bytes)
     }
 
     fn discard(&mut self, scratch: &mut [u8]) -> io::Result<()> {

@@ -14,13 +14,14 @@ use super::opening::{follow_stake, left_without_a_byte};
 use super::slots::{Occupant, Phase, Seat};
 use super::{Server, balancer};
 use crate::metrics::CloseReason;
-use crate::net::tcp;
+use crate::net::{Stream, tcp};
 use crate::registry::Registration;
-use crate::relay::{Relay, close_gently};
+use crate::relay::{Relay, Socket, close_gently};
 use crate::session::{Close, Session};
 
 impl Server {
     /// Opening and closing are boxed, so that the task is no larger than an idle relay needs.
+    /// So are their TLS and login steps, which are kilobytes that most connections never use.
     pub(super) fn serve(
         self: Arc<Self>,
         socket: TcpStream,
@@ -44,8 +45,15 @@ impl Server {
             let closing = Box::pin(async move {
                 let (relay, mut session) = *open;
                 let (farewell, (client, broker)) = (session.farewell(&close), relay.into_sockets());
+                let is_settled = session.is_settled() && farewell.is_empty();
                 drop(session);
-                tokio::join!(close_gently(client, &[]), close_gently(broker, &farewell));
+                // TLS has a message of its own for the end, whatever went before.
+                let finish = async |stream: Stream, last_bytes: &[u8]| {
+                    if !is_settled || stream.is_encrypted() {
+                        close_gently(stream, last_bytes).await;
+                    }
+                };
+                tokio::join!(finish(client, &[]), finish(broker, &farewell));
             });
             // A connection whose slot is needed does not linger.
             let _ = seat.unless_dismissed(closing).await;

@@ -31,7 +31,7 @@ impl Server {
             principal.into_iter().for_each(|it| _ = seen.principal.set(it.into()));
             return Ok(());
         };
-        let principal = authority.admit(client, seen, self.offers(entrance)).await?;
+        let principal = Box::pin(authority.admit(client, seen, self.offers(entrance))).await?;
         seen.principal.get_or_init(|| principal.into());
         if let Some(broker) = self.shared.cluster.broker_at(entrance) {
             self.suspect(&broker, VERSIONS_LAST);

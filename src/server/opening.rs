@@ -57,6 +57,10 @@ pub(super) fn left_without_a_byte() -> Close {
 
 /// Keeps the stake of a client that waits for its broker current.
 pub(super) async fn follow_stake(client: &mut Stream, seen: &ConnectionMetrics) -> Infallible {
+    // Most dials are over long before the stake of a client that is still there could matter.
+    if !has_hung_up(client) {
+        sleep(LOOK_AGAIN).await;
+    }
     loop {
         let current = poll_fn(|cx| {
             // Once the client has hung up, nothing can arrive behind what is peeked at.

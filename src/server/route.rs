@@ -74,7 +74,7 @@ impl Server {
             return self.check_up(broker).await.map(|()| None);
         }
         let _turn = self.turn_to_dial(broker).await?;
-        Ok(Some(self.probe(broker.clone()).await?.dialled))
+        Ok(Some(Box::pin(self.probe(broker.clone())).await?.dialled))
     }
 
     async fn dial(self: &Arc<Self>, broker: &Arc<Broker>) -> Result<Dialled, Close> {

@@ -35,6 +35,14 @@ impl Places {
             Some(place)
         })
     }
+
+    pub fn last_to_first(mut self) -> impl Iterator<Item = usize> {
+        std::iter::from_fn(move || {
+            let place = self.0.checked_ilog2()?;
+            self.0 ^= 1 << place;
+            Some(place as usize)
+        })
+    }
 }
 
 /// What the filters wanted when last asked. Each filter keeps its place while weir runs.
@@ -45,6 +53,7 @@ pub(crate) struct Chain {
     wanting: [Places; Api::SLOTS],
     last_offered: [Option<i16>; Api::SLOTS],
     pub(super) wanting_open_connections: Places,
+    pub(super) has_guard: bool,
 }
 
 impl Chain {
@@ -65,6 +74,7 @@ impl Chain {
             wanting: std::array::from_fn(|slot| those(&|it| it.wants(Api::in_slot(slot)))),
             last_offered: std::array::from_fn(|slot| last_offered(Api::in_slot(slot))),
             wanting_open_connections: those(&|it| it.wants_open_connections()),
+            has_guard: filters.iter().any(|it| it.is_guard()),
             filters,
         }
     }
@@ -97,6 +107,7 @@ impl Attachments {
         attach: impl FnOnce(Arc<dyn Filter>) -> Box<dyn Attached>,
     ) -> &mut dyn Attached {
         if self.0.len() <= place {
+            self.0.reserve_exact(place + 1 - self.0.len());
             self.0.resize_with(place + 1, || None);
         }
         &mut **self.0[place].get_or_insert_with(|| attach(chain.filters[place].clone()))
@@ -104,6 +115,10 @@ impl Attachments {
 
     pub fn at(&self, place: usize) -> Option<&dyn Attached> {
         self.0.get(place)?.as_deref()
+    }
+
+    pub fn at_mut(&mut self, place: usize) -> Option<&mut (dyn Attached + 'static)> {
+        self.0.get_mut(place)?.as_deref_mut()
     }
 
     pub fn among(&self, places: Places) -> impl Iterator<Item = &dyn Attached> {
@@ -121,6 +136,10 @@ impl Attachments {
     }
 
     pub fn tell(&mut self, places: Places, mut tell: impl FnMut(&mut dyn Attached)) {
-        self.among_mut(places).for_each(|(_, part)| tell(&mut **part));
+        for place in places.iter() {
+            if let Some(part) = self.at_mut(place) {
+                tell(part);
+            }
+        }
     }
 }

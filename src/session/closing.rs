@@ -194,6 +194,14 @@ impl Closing {
         !(is_gone || self.is_request_cut || owed.is_inside_request || owed.has_unwritten_requests)
     }
 
+    pub fn is_settled(&self, owed: Owed) -> bool {
+        let is_orderly = self.ending.as_ref().is_some_and(|ending| !ending.is_fault);
+        is_orderly
+            && self.has_client_left()
+            && self.has_ended == [true, false]
+            && !(self.has_unacknowledged || self.is_request_cut || owed.has_unwritten_replies)
+    }
+
     fn broker_has_all(&self, owed: Owed) -> bool {
         let is_stopped = self.asked_for.is_some() && !owed.is_inside_request;
         (is_stopped || self.has_ended(Side::Client)) && !owed.has_unwritten_requests

@@ -30,6 +30,11 @@ pub(crate) trait Filter: Debug + Send + Sync {
         i16::MAX
     }
 
+    /// Whether it keeps some requests from the broker, so that a client gains by deceiving it.
+    fn is_guard(&self) -> bool {
+        false
+    }
+
     /// Whether a reload attaches it to open connections at once, and not at their next request.
     fn wants_open_connections(&self) -> bool {
         false

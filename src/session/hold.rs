@@ -15,7 +15,7 @@ const FREE_BYTES: usize = 1024;
 /// charged only once earlier output is written, or a peer that does not read would pin it.
 #[derive(Debug, Default)]
 pub(super) struct Hold {
-    required: Vec<Account>,
+    required: Box<[Account]>,
     optional: Option<Box<Account>>,
 }
 

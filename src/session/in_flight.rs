@@ -99,6 +99,8 @@ impl InFlight {
     pub fn push(&mut self, expected: Expected, rules: &Rules) {
         let bytes = self.bytes.level() + expected.request_size as usize;
         self.parked += u32::from(expected.api.may_park());
+        // Most of a gateway's connections never have a second, and a queue starts at four.
+        self.queue.reserve_exact(usize::from(self.queue.capacity() == 0));
         self.queue.push_back(expected);
         self.set_levels(bytes, rules);
     }

@@ -143,14 +143,13 @@ impl Session {
         }
     }
 
-    /// Decides what becomes of bytes read from one side. Call it only when all earlier output
-    /// for the other side has been written.
+    /// Decides what becomes of bytes read from one side. All earlier output for the other side
+    /// must have been written, unless `pass` says that it has not.
     pub fn pass(&mut self, from: Side, pass: &mut Pass<'_>, moment: Moment<'_>) -> Stop {
         let stop = match from {
             Side::Client => self.pass_requests(pass, moment),
             Side::Broker => self.pass_replies(pass, moment),
         };
-        self.count(from, pass.output().map(<[u8]>::len).sum());
         stop.unwrap_or_else(|close| {
             self.report(from, Event::Refused(close), moment.now);
             Stop::Again
@@ -166,13 +165,39 @@ impl Session {
         self.filters.among(followers).map(|filter| filter.opaque(from)).fold(opaque, usize::min)
     }
 
+    /// How much of the frame that has begun has not been passed yet.
+    pub fn rest_of_frame(&self, from: Side) -> usize {
+        match from {
+            Side::Client => self.requests.left,
+            Side::Broker => self.replies.left,
+        }
+    }
+
+    /// Whether bytes that were only peeked at may be spliced. A client on the same machine can send
+    /// pages that it still owns, and rewrite them after weir has looked. A guard needs its own copy.
+    pub fn trusts_peeks(&self, from: Side) -> bool {
+        from == Side::Broker || !self.rules.filters.has_guard
+    }
+
     /// Notes that `length` opaque bytes were passed on unseen.
     pub fn bypass(&mut self, from: Side, length: usize, now: Instant) {
         match from {
             Side::Client => self.bypass_request(length, now),
             Side::Broker => self.bypass_reply(length),
         }
-        self.count(from, length);
+    }
+
+    /// Adds to the metrics the bytes that are about to go on from one side.
+    pub fn count(&self, from: Side, bytes: usize) {
+        if bytes > 0 {
+            let counted = [&self.shared.metrics.traffic, &self.seen.traffic];
+            for traffic in counted.into_iter().chain(self.client_traffic.as_deref()) {
+                match from {
+                    Side::Client => traffic.to_broker.add(bytes as u64),
+                    Side::Broker => traffic.to_client.add(bytes as u64),
+                }
+            }
+        }
     }
 
     /// Memory already charged for the bytes that a pass left unconsumed.
@@ -239,6 +264,11 @@ impl Session {
             self.filters.tell(Places::ALL, |it| requests.extend(it.farewell().unwrap_or_default()));
         }
         requests
+    }
+
+    /// Whether the client has left with every request answered, so that no close can lose a byte.
+    pub fn is_settled(&self) -> bool {
+        self.is_idle() && self.closing.is_settled(self.owed())
     }
 
     /// Notes that weir has just logged this connection in, for `lifetime` if that is limited.
@@ -339,18 +369,6 @@ impl Session {
 
     fn set_pause(&mut self, from: Side, reason: Pause, raised: bool, now: Instant) {
         self.gates[from as usize].set(reason, raised, now, &self.shared.pauses);
-    }
-
-    fn count(&self, from: Side, bytes: usize) {
-        if bytes > 0 {
-            let counted = [&self.shared.metrics.traffic, &self.seen.traffic];
-            for traffic in counted.into_iter().chain(self.client_traffic.as_deref()) {
-                match from {
-                    Side::Client => traffic.to_broker.add(bytes as u64),
-                    Side::Broker => traffic.to_client.add(bytes as u64),
-                }
-            }
-        }
     }
 }
 

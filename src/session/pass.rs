@@ -16,6 +16,8 @@ pub(crate) struct Pass<'a> {
     pieces: Vec<Piece>,
     /// The input from here to `consumed` follows `pieces` unchanged.
     unedited_from: usize,
+    /// Output from earlier input has not been written either.
+    is_behind_output: bool,
 }
 
 #[derive(Debug)]
@@ -62,7 +64,11 @@ impl Progress {
 
 impl<'a> Pass<'a> {
     pub fn new(input: &'a [u8]) -> Self {
-        Self { input, consumed: 0, pieces: Vec::new(), unedited_from: 0 }
+        Self { input, consumed: 0, pieces: Vec::new(), unedited_from: 0, is_behind_output: false }
+    }
+
+    pub fn behind_output_if(self, is_behind_output: bool) -> Self {
+        Self { is_behind_output, ..self }
     }
 
     pub fn consumed(&self) -> usize {
@@ -70,7 +76,12 @@ impl<'a> Pass<'a> {
     }
 
     pub fn has_output(&self) -> bool {
-        self.consumed > self.unedited_from || !self.pieces.is_empty()
+        self.is_behind_output || self.consumed > self.unedited_from || !self.pieces.is_empty()
+    }
+
+    /// Whether the output differs from the input that was consumed.
+    pub fn is_edited(&self) -> bool {
+        self.unedited_from > 0 || !self.pieces.is_empty()
     }
 
     /// Lends the output in the form that a vectored write takes.
@@ -81,7 +92,7 @@ impl<'a> Pass<'a> {
         write(&mut self.output().map(IoSlice::new).collect::<Vec<_>>())
     }
 
-    pub(super) fn output(&self) -> impl Iterator<Item = &[u8]> {
+    pub fn output(&self) -> impl Iterator<Item = &[u8]> {
         let pieces = self.pieces.iter().map(|piece| match piece {
             Piece::Input(span) => &self.input[span.clone()],
             Piece::Own(bytes) => &**bytes,

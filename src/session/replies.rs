@@ -29,7 +29,7 @@ const LOOK_FOR_MEMORY: Duration = Duration::from_millis(50);
 #[derive(Debug, Default)]
 pub(super) struct Replies {
     /// Bytes of the current reply still to come.
-    left: usize,
+    pub left: usize,
     /// The filters that follow that reply.
     pub followers: Places,
     /// Boxed, since an idle connection has none.
@@ -362,7 +362,8 @@ impl Session {
         let (names, mut objection) = (&self.shared.cluster.topics, None);
         let walked = walk.walker.walk(input, |mut landmark, end| {
             // A reply goes back through the chain, so each filter sees the work of the later ones.
-            for (_, filter) in self.filters.among_mut(*followers).rev() {
+            for place in followers.last_to_first() {
+                let Some(filter) = self.filters.at_mut(place) else { continue };
                 match filter.reply_landmark(landmark) {
                     Ok(None) => {}
                     Ok(Some(patch)) => {

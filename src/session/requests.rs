@@ -21,7 +21,7 @@ const UNCHECKED: &str = "it is too long to check";
 #[derive(Debug, Default)]
 pub(super) struct Requests {
     /// Bytes of the admitted request still to come.
-    left: usize,
+    pub left: usize,
     fate: Fate,
     /// The filters that follow that request, and the walk that gives them its landmarks.
     pub followers: Places,

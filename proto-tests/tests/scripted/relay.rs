@@ -58,6 +58,20 @@ fn a_large_fetch_is_cut_through() {
 }
 
 #[test]
+fn a_trickle_inside_a_large_frame_goes_on_without_the_rest() {
+    let stage = Stage::new("");
+    let (mut client, broker) = stage.link();
+    let produce = client.compose_produce(MIB);
+    let (trickled, rest) = produce.frame.split_at(10 * KIB);
+    for bytes in trickled.chunks(KIB) {
+        client.write(bytes);
+        broker.expect_bytes(bytes);
+    }
+    client.write_in_background(rest.to_vec());
+    broker.expect_bytes(rest);
+}
+
+#[test]
 fn correlation_ids_need_not_rise_or_differ() {
     let stage = Stage::new("");
     let (client, broker) = stage.link();

@@ -137,6 +137,10 @@ impl Filter for Access {
         self.is_on()
     }
 
+    fn is_guard(&self) -> bool {
+        self.is_enforcing()
+    }
+
     fn hides(&self, api: Api) -> bool {
         self.is_enforcing() && ruling::of(api, 0).is_none()
     }

@@ -56,6 +56,10 @@ impl Filter for Limits {
         lock(&self.settings).has_any(self.basis)
     }
 
+    fn is_guard(&self) -> bool {
+        lock(&self.settings).has_any(self.basis)
+    }
+
     /// An idle connection counts towards its client's connections too.
     fn wants_open_connections(&self) -> bool {
         lock(&self.settings).has_any(self.basis)

@@ -68,6 +68,10 @@ impl Filter for ReadOnly {
         self.is_on.load(Relaxed) && !is_harmless(api)
     }
 
+    fn is_guard(&self) -> bool {
+        self.is_on.load(Relaxed)
+    }
+
     /// Produce and InitProducerId stay, so that a producer gets as far as an error that says why it
     /// cannot write.
     fn hides(&self, api: Api) -> bool {

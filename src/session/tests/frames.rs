@@ -46,7 +46,7 @@ pub fn reply<R: Encodable + HeaderVersion>(id: i32, version: i16, body: &R) -> V
 }
 
 /// What a reply that names brokers says, whatever its API.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Contents {
     /// Id, host and port.
     pub nodes: Vec<(i32, String, i32)>,

@@ -1,6 +1,7 @@
 //! The relay and its session, driven over sockets in memory and with no sleeping.
 
 mod budget;
+mod dozes;
 pub mod frames;
 mod link;
 mod login;
@@ -8,6 +9,7 @@ mod marks;
 pub mod memory;
 mod rewrites;
 mod splits;
+mod surveys;
 
 use proptest::test_runner::{Config, RngSeed};
 

@@ -1,0 +1,89 @@
+//! Heads are peeked at where they lie, and the frames are spliced whole.
+
+use super::frames::{self, Contents, asking};
+use super::link::Link;
+use crate::session::Side;
+use crate::wire::Api;
+
+fn fetched(id: i32, partitions: usize, each: usize) -> Vec<u8> {
+    let said = Contents { records: vec![Some(each); partitions], ..Contents::default() };
+    said.reply(Api::FETCH, 16, id)
+}
+
+/// A link whose lanes have both seen enough bytes to begin surveying.
+fn warmed_up(flags: &str) -> Link {
+    let mut link = Link::new(flags);
+    link.client_sends(frames::request(Api::FETCH, 16, 0, &[0; 100]));
+    link.broker_sends(fetched(0, 1, 1000));
+    for side in [Side::Client, Side::Broker] {
+        link.socket(side).written.clear();
+        link.socket(side).copied.set(0);
+    }
+    link
+}
+
+/// Returns the part of the reply that weir copied.
+fn relay_fetch(link: &mut Link, partitions: usize, each: usize) -> f64 {
+    let reply = fetched(1, partitions, each);
+    link.client_sends(asking(Api::FETCH, 16, 1));
+    link.broker_sends(&reply);
+    assert!(link.bytes_from(Side::Broker) == reply);
+    link.socket(Side::Broker).copied.get() as f64 / reply.len() as f64
+}
+
+#[test]
+fn only_the_heads_of_many_partitions_are_copied() {
+    let copied = relay_fetch(&mut warmed_up(""), 48, 20_000);
+    assert!(copied < 0.04, "{copied}");
+}
+
+#[test]
+fn a_kernel_that_cannot_peek_far_gives_the_same_bytes() {
+    let mut link = warmed_up("");
+    link.socket(Side::Broker).lacks_peek_offset = true;
+    let copied = relay_fetch(&mut link, 48, 20_000);
+    assert!(copied > 0.1, "{copied}");
+}
+
+#[test]
+fn a_slow_client_leaves_the_surveyed_bytes_in_the_brokers_socket() {
+    let (mut link, reply) = (warmed_up(""), fetched(1, 48, 20_000));
+    link.client_sends(asking(Api::FETCH, 16, 1));
+    link.stall(Side::Client, Some(10));
+    link.broker_sends(&reply);
+    assert!(link.socket(Side::Broker).incoming.len() > reply.len() - 1000);
+
+    link.stall(Side::Client, None);
+    assert!(link.bytes_from(Side::Broker) == reply);
+}
+
+#[test]
+fn requests_at_the_gate_keep_their_place_behind_those_that_were_spliced() {
+    let mut link = warmed_up("--in-flight-requests-high 2 --in-flight-requests-low 1");
+    let requests: Vec<u8> = (0..4).flat_map(|id| frames::produce(id, 1, 20_000)).collect();
+    link.client_sends(&requests);
+    assert_eq!(link.broker_received(), 2);
+    link.broker_answers(2);
+    assert!(link.bytes_from(Side::Client) == requests);
+}
+
+#[test]
+fn a_guard_never_relies_on_a_peek() {
+    let request = frames::request(Api::LIST_OFFSETS, 0, 1, &[0; 9000]);
+    for (flags, is_peeked_at) in
+        [("", true), ("--read-only", false), ("--limit-produce-rate *=1MiB", false)]
+    {
+        let mut link = warmed_up(flags);
+        link.client_sends(&request);
+        assert!(link.bytes_from(Side::Client) == request);
+        assert_eq!(link.socket(Side::Client).copied.get() < request.len(), is_peeked_at);
+    }
+}
+
+#[test]
+fn a_request_that_is_thrown_away_is_read_in_bulk() {
+    let mut link = warmed_up("");
+    link.client_sends(frames::request(Api::API_VERSIONS, 99, 1, &vec![0; 1 << 20]));
+    assert!(link.session.is_idle() && link.bytes_from(Side::Client).is_empty());
+    assert!(link.socket(Side::Client).peeks.get() < 10);
+}
