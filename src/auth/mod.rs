@@ -3,7 +3,6 @@
 //! `door` takes the first login, before a broker is dialled. `renewal` is a filter, which takes
 //! later ones and ends the session. Both hand the client's messages to an `exchange`.
 
-mod certificate;
 mod door;
 mod exchange;
 mod frames;
@@ -24,7 +23,6 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use tokio::sync::Semaphore;
 
-pub(crate) use certificate::principal_of;
 pub(crate) use frames::Offer;
 #[cfg(any(test, fuzzing))]
 pub(crate) use keys::read_key_set;

@@ -2,17 +2,12 @@
 
 use std::io;
 
-use kafka_protocol::messages::RequestHeader;
-use kafka_protocol::protocol::{Encodable, Request, StrBytes};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::Stream;
 use super::tls::{TlsError, explain_read_error};
-use crate::wire::{self, LENGTH_BYTES, Malformed, NotAReply, ReadError, Writer};
+use crate::wire::{self, LENGTH_BYTES, Malformed, NotAReply, OwnRequest, ReadError};
 
-const CLIENT_ID: &str = "weir";
-/// Just below the ids that Java keeps for its logins, and far from any that a client counts to.
-const CORRELATION_ID: i32 = i32::MAX - 8;
 const LONGEST_REPLY: usize = 1024 * 1024;
 
 /// Each is a sentence whose subject is the broker.
@@ -40,14 +35,9 @@ impl From<io::Error> for CallError {
     }
 }
 
-/// Returns the reply's whole frame, for a [`wire::Reader`]: kafka-protocol's decoder would trust
-/// its counts. The caller sets the deadline.
-pub(crate) async fn call<R: Request>(
-    stream: &mut Stream,
-    version: i16,
-    request: &R,
-) -> Result<Vec<u8>, CallError> {
-    let frame = ask(stream, version, request).await?;
+/// Returns the reply's whole frame. The caller sets the deadline.
+pub(crate) async fn call(stream: &mut Stream, request: OwnRequest) -> Result<Vec<u8>, CallError> {
+    let frame = ask(stream, request).await?;
     if !is_own(&frame) {
         return Err(ReadError::from(Malformed("its correlation id is wrong")).into());
     }
@@ -56,12 +46,11 @@ pub(crate) async fn call<R: Request>(
 
 /// The same on a connection that a client has used. Event Hubs answers acks=0, so such replies,
 /// which nobody awaits, may come first.
-pub(crate) async fn call_past_strays<R: Request>(
+pub(crate) async fn call_past_strays(
     stream: &mut Stream,
-    version: i16,
-    request: &R,
+    request: OwnRequest,
 ) -> Result<Vec<u8>, CallError> {
-    let mut frame = ask(stream, version, request).await?;
+    let mut frame = ask(stream, request).await?;
     while !is_own(&frame) {
         frame = read_frame(stream, Ok(())).await?;
     }
@@ -69,12 +58,8 @@ pub(crate) async fn call_past_strays<R: Request>(
 }
 
 /// Returns the next frame, whatever it answers.
-async fn ask<R: Request>(
-    stream: &mut Stream,
-    version: i16,
-    request: &R,
-) -> Result<Vec<u8>, CallError> {
-    let (io, request) = (stream.io(), encode(version, request).map_err(io::Error::other)?);
+async fn ask(stream: &mut Stream, request: OwnRequest) -> Result<Vec<u8>, CallError> {
+    let (io, request) = (stream.io(), request.into_frame());
     let sent = async { io.write_all(&request).await.and(io.flush().await) }.await;
     read_frame(stream, sent).await
 }
@@ -96,19 +81,5 @@ async fn read_frame(stream: &mut Stream, sent: io::Result<()>) -> Result<Vec<u8>
 }
 
 fn is_own(frame: &[u8]) -> bool {
-    frame[LENGTH_BYTES..].starts_with(&CORRELATION_ID.to_be_bytes())
-}
-
-fn encode<R: Request>(version: i16, request: &R) -> anyhow::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    RequestHeader::default()
-        .with_request_api_key(R::KEY)
-        .with_request_api_version(version)
-        .with_correlation_id(CORRELATION_ID)
-        .with_client_id(Some(StrBytes::from_static_str(CLIENT_ID)))
-        .encode(&mut bytes, R::header_version(version))?;
-    request.encode(&mut bytes, version)?;
-    let mut frame = Writer::frame(false);
-    frame.raw(&bytes);
-    Ok(frame.into_frame(0))
+    frame[LENGTH_BYTES..].starts_with(&OwnRequest::CORRELATION_ID.to_be_bytes())
 }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::SystemTime;
 
-use kafka_protocol::messages::ApiVersionsRequest;
 use tokio::task::JoinSet;
 
 use super::Server;
@@ -13,7 +12,7 @@ use crate::address::HostPort;
 use crate::cluster::Broker;
 use crate::metrics::CloseReason;
 use crate::net::{CallError, DialError, Stream, call, resolve};
-use crate::wire::{Api, ApiVersions, NotAReply};
+use crate::wire::{Api, ApiVersions, NotAReply, OwnRequest};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Stage {
@@ -184,7 +183,7 @@ impl Server {
 
 /// An API of which the broker has dropped every version that weir can parse.
 async fn too_new_api(stream: &mut Stream) -> Result<Option<Api>, DialError> {
-    let reply = call(stream, 0, &ApiVersionsRequest::default()).await?;
+    let reply = call(stream, OwnRequest::api_versions()).await?;
     let versions = ApiVersions::read_v0(&reply).map_err(CallError::from)?;
     if versions.is_error {
         return Ok(Some(Api::API_VERSIONS));

@@ -6,11 +6,12 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 
 use super::Server;
-use crate::auth::{Offer, principal_of};
+use crate::auth::Offer;
 use crate::cluster::Entrance;
 use crate::metrics::CloseReason;
 use crate::net::Stream;
-use crate::registry::ConnectionMetrics;
+use crate::net::tls::Certificate;
+use crate::registry::{ConnectionMetrics, Principal, Proof};
 use crate::session::Close;
 
 /// How long a client waits for weir's own first answer from a broker.
@@ -27,7 +28,9 @@ impl Server {
         entrance: Entrance,
     ) -> Result<(), Close> {
         let Some(authority) = &self.authority else {
-            let principal = client.certificate().and_then(principal_of);
+            let holder = client.certificate().and_then(|der| Certificate::read(der).ok()?.holder());
+            let principal =
+                holder.map(|name| Principal { name: name.into(), proof: Proof::Certificate });
             principal.into_iter().for_each(|it| _ = seen.principal.set(it.into()));
             return Ok(());
         };

@@ -4,18 +4,13 @@ use std::convert::Infallible;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use kafka_protocol::messages::MetadataRequest;
-use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 use tokio::time::{sleep, timeout};
-use uuid::Uuid;
 
 use super::Server;
 use super::probe::Probe;
 use crate::net::call;
-use crate::wire::{Api, FieldName, Message};
+use crate::wire::{Api, FieldName, Message, OwnRequest};
 
-/// The first that takes ids. Every broker that takes them in other requests has it.
-const METADATA_VERSION: i16 = 12;
 /// The reply lists every partition, and must stay small.
 const IDS_AT_ONCE: usize = 32;
 /// However many ids clients make up, the cluster is asked no more often.
@@ -53,13 +48,9 @@ impl Server {
             None if cluster.needs_client_login.load(Relaxed) => return None,
             None => self.first_to_answer(cluster.bootstrap_candidates()).await.ok()?,
         };
-        let topic = |&id| MetadataRequestTopic::default().with_topic_id(Uuid::from_bytes(id));
-        let topics = ids.iter().map(|id| topic(id).with_name(None)).collect();
-        let request = MetadataRequest::default().with_topics(Some(topics));
-        let request = request.with_allow_auto_topic_creation(false);
-        let ask = async { Ok(call(&mut probe.dialled.stream, METADATA_VERSION, &request).await?) };
+        let ask = async { Ok(call(&mut probe.dialled.stream, OwnRequest::topics(ids)).await?) };
         let frame = self.dialer.in_time(ask).await.ok()?;
-        let reply = Message::reply(Api::METADATA, METADATA_VERSION, &frame).ok()?;
+        let reply = Message::reply(Api::METADATA, OwnRequest::METADATA_BY_ID, &frame).ok()?;
         reply.get(FieldName::Topics).entries().for_each(|topic| cluster.catalog.learn(topic));
         Some(probe)
     }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use kafka_protocol::messages::ApiVersionsRequest;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 use tracing::debug;
@@ -14,6 +13,7 @@ use super::Server;
 use crate::cluster::Broker;
 use crate::flow::Pacer;
 use crate::net::{DialError, Dialled, call};
+use crate::wire::OwnRequest;
 
 /// After a probe has failed. Until then the clients' own replies are the measure.
 const DIAL_AGAIN_AFTER: Duration = Duration::from_secs(30);
@@ -67,8 +67,8 @@ impl Server {
             Some(dialled) => dialled,
             None => self.dialer.dial(&broker.address()).await?,
         };
-        let (request, sent) = (ApiVersionsRequest::default(), Instant::now());
-        self.dialer.in_time(async { Ok(call(&mut dialled.stream, 0, &request).await?) }).await?;
+        let (request, sent) = (OwnRequest::api_versions(), Instant::now());
+        self.dialer.in_time(async { Ok(call(&mut dialled.stream, request).await?) }).await?;
         *connection = Some(dialled);
         Ok(sent.elapsed())
     }

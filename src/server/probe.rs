@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use kafka_protocol::messages::{ApiVersionsRequest, MetadataRequest};
 use tracing::info;
 
 use super::Server;
@@ -13,7 +12,7 @@ use crate::cluster::rewrite::{self, RewriteError};
 use crate::metrics::CloseReason;
 use crate::net::{CallError, DialError, Dialled, call};
 use crate::session::Close;
-use crate::wire::{Api, ApiVersions, Malformed, ReadError};
+use crate::wire::{Api, ApiVersions, Malformed, OwnRequest, ReadError};
 
 const METADATA_VERSION: i16 = 12;
 
@@ -66,7 +65,7 @@ impl Server {
     async fn greet(&self, broker: &Broker) -> Result<(Dialled, Option<i16>), DialError> {
         let mut dialled = self.dialer.dial(&broker.address()).await?;
         let ask = async {
-            let reply = call(&mut dialled.stream, 0, &ApiVersionsRequest::default()).await?;
+            let reply = call(&mut dialled.stream, OwnRequest::api_versions()).await?;
             let versions = ApiVersions::read_v0(&reply).map_err(CallError::from)?;
             let version = metadata_version(&versions).map_err(CallError::from)?;
             broker.note_versions(&versions);
@@ -79,8 +78,8 @@ impl Server {
     /// Returns false if the broker closed the connection, as it does when it wants a login.
     pub(super) async fn ask_for_brokers(&self, probe: &mut Probe) -> Result<bool, Close> {
         let Some(version) = probe.metadata_version else { return Ok(false) };
-        let no_topics = MetadataRequest::default().with_topics(Some(Vec::new()));
-        let ask = async { Ok(call(&mut probe.dialled.stream, version, &no_topics).await?) };
+        let no_topics = OwnRequest::brokers(version);
+        let ask = async { Ok(call(&mut probe.dialled.stream, no_topics).await?) };
         let reply = match self.dialer.in_time(ask).await {
             Ok(reply) => reply,
             Err(DialError::Call(CallError::Closed)) if !self.dialer.logs_in() => return Ok(false),

@@ -1,14 +1,12 @@
 //! Which requests go to the broker, which weir answers, and which end the connection.
 
-use kafka_protocol::ResponseError;
-
 use super::closing::Closing;
 use super::sasl::{BARE_TOKENS, SaslPhase};
 use super::{Close, local};
 use crate::metrics::CloseReason;
 use crate::printable::printable;
 use crate::units::show_size;
-use crate::wire::{Api, Foreign, LENGTH_BYTES, RequestHead};
+use crate::wire::{Api, ErrorCode, Foreign, LENGTH_BYTES, RequestHead};
 
 pub(super) fn request_size(prefix: [u8; LENGTH_BYTES], limit: usize) -> Result<usize, Close> {
     let length = i32::from_be_bytes(prefix);
@@ -53,7 +51,7 @@ pub(super) fn own_reply(
         None if weir_logs_in && api == Api::SASL_AUTHENTICATE => return Err(own_login()),
         None if weir_logs_in && api == Api::SASL_HANDSHAKE => {
             closing.ask_for(own_login());
-            local::refused_handshake(correlation_id, ResponseError::IllegalSaslState, &[])
+            local::refused_handshake(correlation_id, ErrorCode::ILLEGAL_SASL_STATE, &[])
         }
         None if (api, version) == (Api::SASL_HANDSHAKE, 0) => {
             let known = BARE_TOKENS.iter().find(|(name, _)| name.as_bytes() == mechanism);
@@ -62,8 +60,7 @@ pub(super) fn own_reply(
                 return Ok(None);
             }
             closing.ask_for(endless_mechanism(mechanism));
-            let (error, known) =
-                (ResponseError::UnsupportedSaslMechanism, BARE_TOKENS.map(|m| m.0));
+            let (error, known) = (ErrorCode::UNSUPPORTED_SASL_MECHANISM, BARE_TOKENS.map(|m| m.0));
             local::refused_handshake(correlation_id, error, &known)
         }
         None => return Ok(None),

@@ -17,7 +17,7 @@ pub fn binary() -> &'static Path {
 
 /// Makes [`binary`] a weir without its optional features, which builds sooner. Call it first.
 pub fn use_lean_binary() {
-    built_once("--package=weir-proxy --package=proto-tests --no-default-features");
+    built_once("--package=weir-proxy --package=proto-tests --no-default-features --profile=demo");
 }
 
 fn built_once(flags: &str) -> &'static Path {

@@ -1,21 +1,19 @@
 //! Takes note of a reply as it streams, and hides weir's own session from the client.
 
-use kafka_protocol::ResponseError;
-
 use super::batches::Batches;
 use super::counters::Counters;
 use super::fill;
 use super::table::Slot;
 use super::tuner::Tuner;
 use crate::wire::fetch::{Bounds, SessionMark, TOPIC_IDS_SINCE};
-use crate::wire::{Landmark, Malformed, ReadError, Writer};
+use crate::wire::{ErrorCode, Landmark, Malformed, ReadError, Writer};
 
 /// With this much of its byte limit unused, a reply had room for a batch of Kafka's default maximum.
 const AMPLE_ROOM: usize = 1024 * 1024;
 
 const NO_ERROR: &[u8] = &[0; 2];
 const NO_SESSION: &[u8] = &[0; 4];
-const UNKNOWN_TOPIC_ID: &[u8] = &100_i16.to_be_bytes();
+const UNKNOWN_TOPIC_ID: &[u8] = &ErrorCode::UNKNOWN_TOPIC_ID.0.to_be_bytes();
 
 /// Where the reply to the latest followed request has got to.
 #[derive(Debug, Default)]
@@ -156,7 +154,7 @@ impl Tuner {
         }
         // A session remembers the name behind an id, and so takes a re-created topic for a clash.
         // A full fetch would not know the old id, which clients take in their stride.
-        let is_recreated = error == ResponseError::InconsistentTopicId.code()
+        let is_recreated = ErrorCode(error) == ErrorCode::INCONSISTENT_TOPIC_ID
             && self.is_incremental()
             && self.table.version >= TOPIC_IDS_SINCE;
         is_recreated.then(|| {

@@ -1,8 +1,7 @@
 //! The fetch session that weir keeps with a broker for a client that has none.
 
-use kafka_protocol::ResponseError;
-
 use super::counters::Counters;
+use crate::wire::ErrorCode;
 use crate::wire::fetch::SessionMark;
 
 /// How many fetches go without a session after one has proved of no use.
@@ -71,15 +70,13 @@ impl Upstream {
 
     /// Notes an error on a whole reply. Returns whether only the session can have caused it.
     pub fn failed(&mut self, code: i16, counters: &Counters) -> bool {
-        use ResponseError::{
-            FetchSessionIdNotFound, FetchSessionTopicIdError, InconsistentTopicId,
-            InvalidFetchSessionEpoch,
-        };
         self.fall_out_of_step();
-        match ResponseError::try_from_code(code) {
+        match ErrorCode(code) {
             // The id may be another client's by now, so it is not named again.
-            Some(FetchSessionIdNotFound) => self.held = None,
-            Some(InvalidFetchSessionEpoch | FetchSessionTopicIdError | InconsistentTopicId) => {}
+            ErrorCode::FETCH_SESSION_ID_NOT_FOUND => self.held = None,
+            ErrorCode::INVALID_FETCH_SESSION_EPOCH
+            | ErrorCode::FETCH_SESSION_TOPIC_ID_ERROR
+            | ErrorCode::INCONSISTENT_TOPIC_ID => {}
             _ => return false,
         }
         counters.sessions_lost.add(1);

@@ -2,17 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
-use kafka_protocol::ResponseError::{IllegalSaslState, UnsupportedSaslMechanism};
-use kafka_protocol::messages::{ApiVersionsRequest, SaslAuthenticateRequest, SaslHandshakeRequest};
-
 use super::{Grant, LoginError, Mechanism};
 use crate::net::secrets::{Secret, printable};
 use crate::net::{CallError, Stream, call, call_past_strays};
 use crate::sasl::replies::{self, AUTHENTICATE_VERSION, AuthenticateReply, HandshakeReply};
-
-/// The version after which SASL's messages travel in SaslAuthenticate.
-const HANDSHAKE_VERSION: i16 = 1;
+use crate::wire::{ErrorCode, OwnRequest};
 
 pub(super) struct Conversation<'a> {
     stream: &'a mut Stream,
@@ -24,7 +18,7 @@ pub(super) struct Conversation<'a> {
 
 impl<'a> Conversation<'a> {
     pub async fn on_new_connection(stream: &'a mut Stream) -> Result<Self, LoginError> {
-        let reply = call(stream, 0, &ApiVersionsRequest::default()).await?;
+        let reply = call(stream, OwnRequest::api_versions()).await?;
         let version = replies::authenticate_version(&reply).map_err(CallError::from)?;
         Ok(Self { version: version.ok_or(LoginError::TooOld)?, ..Self::resumed(stream) })
     }
@@ -36,14 +30,13 @@ impl<'a> Conversation<'a> {
 
     pub async fn choose(&mut self, mechanism: Mechanism) -> Result<(), LoginError> {
         let wanted = mechanism.on_the_wire();
-        let request = SaslHandshakeRequest::default().with_mechanism(wanted.into());
-        let reply = call_past_strays(self.stream, HANDSHAKE_VERSION, &request).await?;
+        let reply = call_past_strays(self.stream, OwnRequest::sasl_handshake(wanted)).await?;
         let HandshakeReply { error, mechanisms } =
             HandshakeReply::read(&reply).map_err(CallError::from)?;
-        match error {
-            0 => Ok(()),
-            _ if error == IllegalSaslState.code() => Err(LoginError::NotSasl),
-            _ if error == UnsupportedSaslMechanism.code() => {
+        match ErrorCode(error) {
+            ErrorCode::NONE => Ok(()),
+            ErrorCode::ILLEGAL_SASL_STATE => Err(LoginError::NotSasl),
+            ErrorCode::UNSUPPORTED_SASL_MECHANISM => {
                 Err(LoginError::Mechanism { wanted, offered: printable(&mechanisms.join(", ")) })
             }
             _ => Err(LoginError::Handshake(error)),
@@ -71,10 +64,9 @@ impl<'a> Conversation<'a> {
     }
 
     pub async fn say(&mut self, message: &[u8]) -> Result<AuthenticateReply, LoginError> {
-        let request =
-            SaslAuthenticateRequest::default().with_auth_bytes(Bytes::copy_from_slice(message));
+        let request = OwnRequest::sasl_authenticate(self.version, message);
         let since = Instant::now();
-        let reply = match call(self.stream, self.version, &request).await {
+        let reply = match call(self.stream, request).await {
             Err(CallError::Closed) => return Err(LoginError::HungUp),
             reply => AuthenticateReply::read(&reply?, self.version).map_err(CallError::from)?,
         };

@@ -4,7 +4,7 @@
 //! called `.jks` since Java 9.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::Engine;
@@ -12,10 +12,9 @@ use base64::prelude::BASE64_STANDARD;
 use rustls::RootCertStore;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use x509_parser::certificate::X509Certificate;
 
 use super::stores::{self, EncryptedKey, JavaStore};
-use super::{provider, timestamp};
+use super::{Certificate, provider, timestamp};
 use crate::net::secrets::{Files, Secret, Source};
 use crate::text;
 
@@ -77,8 +76,8 @@ impl Identity {
         };
 
         let own = chain.first().with_context(|| format!("{cert} holds no certificate"))?;
-        let own = parse(own, cert)?;
-        let expires = expiry(&own);
+        let own = Certificate::read(own).map_err(|why| anyhow!("{cert} {why}"))?;
+        let expires = *own.lifetime().end();
         ensure!(
             expires > SystemTime::now(),
             "the certificate in {cert} expired at {}: renew it",
@@ -92,7 +91,7 @@ impl Identity {
         })?;
         // rustls's own check cannot read X.509 version 1, which `openssl x509 -req` long wrote.
         ensure!(
-            key.public_key().is_none_or(|public| *public == *own.public_key().raw),
+            key.public_key().is_none_or(|public| *public == *own.public_key()),
             "the key in {key_source} does not belong to the first certificate in {cert}: \
              give the matching pair, with any CA certificates after it"
         );
@@ -112,9 +111,10 @@ impl Trust {
             Container::Certificates(certificates) => certificates,
         };
         let (mut roots, mut expires) = (RootCertStore::empty(), None);
-        for certificate in certificates.clone() {
-            expires = expires.max(Some(expiry(&parse(&certificate, source)?)));
-            roots.add(certificate).map_err(|_| {
+        for certificate in &certificates {
+            let read = Certificate::read(certificate).map_err(|why| anyhow!("{source} {why}"))?;
+            expires = expires.max(Some(*read.lifetime().end()));
+            roots.add(certificate.clone()).map_err(|_| {
                 anyhow!("{source} holds a malformed certificate: remove it, or issue it again")
             })?;
         }
@@ -160,7 +160,7 @@ impl Container {
         if !blocks.is_empty() {
             let certificates = blocks.into_iter().filter(|block| block.label == "CERTIFICATE");
             Ok(Self::Certificates(certificates.map(|block| block.der.into()).collect()))
-        } else if x509_parser::parse_x509_certificate(&bytes).is_ok() {
+        } else if Certificate::read(&bytes).is_ok() {
             Ok(Self::Certificates(vec![bytes.into()]))
         } else {
             ensure!(
@@ -218,17 +218,6 @@ fn private_key(
     }
     PrivateKeyDer::try_from(der)
         .map_err(|_| anyhow!("{source} holds no private key: name the key's file as well"))
-}
-
-fn parse<'a>(der: &'a [u8], source: &Source) -> Result<X509Certificate<'a>> {
-    let (_, certificate) = x509_parser::parse_x509_certificate(der)
-        .map_err(|_| anyhow!("{source} holds a damaged certificate"))?;
-    Ok(certificate)
-}
-
-fn expiry(certificate: &X509Certificate<'_>) -> SystemTime {
-    let seconds = certificate.validity().not_after.timestamp().try_into().unwrap_or(0);
-    SystemTime::UNIX_EPOCH + Duration::from_secs(seconds)
 }
 
 pub(crate) struct PemBlock {

@@ -1,5 +1,7 @@
 //! TLS towards brokers, from clients, and for the web requests that fetch credentials.
 
+#[cfg_attr(not(feature = "certificates"), path = "no_certificate.rs")]
+mod certificate;
 mod explain;
 mod listen;
 mod material;
@@ -17,6 +19,7 @@ use rustls::crypto::CryptoProvider;
 
 #[cfg(any(test, fuzzing))]
 pub(crate) use self::{material::pem_blocks, stores::EncryptedKey};
+pub(crate) use certificate::Certificate;
 pub(crate) use explain::{explain_break, explain_read_error};
 pub(crate) use listen::{ListenTls, ListenTlsSettings};
 pub(crate) use material::read_key;

@@ -1,12 +1,15 @@
 //! Decides whether a broker's certificate is trusted. Chains are webpki's to check.
 
 use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{WebPkiServerVerifier, verify_server_name};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, DigitallySignedStruct, SignatureScheme};
+
+use super::Certificate;
 
 #[derive(Debug)]
 pub(super) struct BrokerVerifier {
@@ -20,13 +23,9 @@ impl BrokerVerifier {
     /// A certificate that is itself in the trust store needs no chain, and may be marked as a CA's,
     /// as one from `openssl req -x509` is.
     fn is_trusted_itself(&self, certificate: &CertificateDer<'_>, now: UnixTime) -> bool {
-        let is_current = |(_, parsed): (_, x509_parser::certificate::X509Certificate<'_>)| {
-            let dates = parsed.validity();
-            let period = dates.not_before.timestamp()..=dates.not_after.timestamp();
-            i64::try_from(now.as_secs()).is_ok_and(|now| period.contains(&now))
-        };
+        let now = UNIX_EPOCH + Duration::from_secs(now.as_secs());
         self.known.contains(certificate)
-            && x509_parser::parse_x509_certificate(certificate).is_ok_and(is_current)
+            && Certificate::read(certificate).is_ok_and(|it| it.lifetime().contains(&now))
     }
 }
 

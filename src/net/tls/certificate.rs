@@ -1,26 +1,51 @@
-//! The name in a client's certificate.
+//! What weir itself reads in a certificate. Chains are webpki's to check.
 
+use std::ops::RangeInclusive;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Result, anyhow};
+use x509_parser::certificate::X509Certificate;
 use x509_parser::extensions::GeneralName;
 use x509_parser::objects::{oid_registry, oid2abbrev};
+use x509_parser::time::ASN1Time;
 use x509_parser::x509::{AttributeTypeAndValue, X509Name};
 
-use crate::registry::{Principal, Proof};
+pub(crate) struct Certificate<'a>(X509Certificate<'a>);
 
-/// Its SPIFFE id, or else its first DNS name, or else its subject.
-pub(crate) fn principal_of(certificate: &[u8]) -> Option<Principal> {
-    let (_, certificate) = x509_parser::parse_x509_certificate(certificate).ok()?;
-    let extension = certificate.subject_alternative_name().ok().flatten();
-    let names = extension.iter().flat_map(|extension| &extension.value.general_names);
-    let spiffe = names.clone().find_map(|name| match name {
-        GeneralName::URI(uri) if uri.starts_with("spiffe://") => Some(*uri),
-        _ => None,
-    });
-    let dns = names.clone().find_map(|name| match name {
-        GeneralName::DNSName(host) => Some(*host),
-        _ => None,
-    });
-    let name = spiffe.or(dns).map_or_else(|| subject(certificate.subject()), str::to_owned);
-    (!name.is_empty()).then(|| Principal { name: name.into(), proof: Proof::Certificate })
+impl<'a> Certificate<'a> {
+    /// An error is worded to follow the name of the file.
+    pub fn read(der: &'a [u8]) -> Result<Self> {
+        let parsed = x509_parser::parse_x509_certificate(der);
+        parsed.map(|(_, it)| Self(it)).map_err(|_| anyhow!("holds a damaged certificate"))
+    }
+
+    pub fn lifetime(&self) -> RangeInclusive<SystemTime> {
+        let time = |time: ASN1Time| {
+            SystemTime::UNIX_EPOCH + Duration::from_secs(time.timestamp().try_into().unwrap_or(0))
+        };
+        time(self.0.validity().not_before)..=time(self.0.validity().not_after)
+    }
+
+    /// As a SubjectPublicKeyInfo.
+    pub fn public_key(&self) -> &[u8] {
+        self.0.public_key().raw
+    }
+
+    /// Its SPIFFE id, or else its first DNS name, or else its subject.
+    pub fn holder(&self) -> Option<String> {
+        let extension = self.0.subject_alternative_name().ok().flatten();
+        let names = extension.iter().flat_map(|extension| &extension.value.general_names);
+        let spiffe = names.clone().find_map(|name| match name {
+            GeneralName::URI(uri) if uri.starts_with("spiffe://") => Some(*uri),
+            _ => None,
+        });
+        let dns = names.clone().find_map(|name| match name {
+            GeneralName::DNSName(host) => Some(*host),
+            _ => None,
+        });
+        let name = spiffe.or(dns).map_or_else(|| subject(self.0.subject()), str::to_owned);
+        (!name.is_empty()).then_some(name)
+    }
 }
 
 /// As RFC 2253 writes it, which is the form in Kafka's own ACLs: `CN=checkout,O=Shop`.
@@ -69,7 +94,7 @@ mod tests {
             params.distinguished_name.push(DnType::OrganizationName, "Shop");
             params.distinguished_name.push(DnType::CommonName, "pay,O=Bank");
             let certificate = params.self_signed(&KeyPair::generate().unwrap()).unwrap();
-            assert_eq!(&*principal_of(certificate.der()).unwrap().name, expected);
+            assert_eq!(Certificate::read(certificate.der()).unwrap().holder().unwrap(), expected);
         }
     }
 }
