@@ -117,7 +117,8 @@ pub fn main() -> ExitCode {
 }
 
 fn command() -> Command {
-    let with_settings = |name| config::with_flags(Command::new(name));
+    // Each copy of the settings takes 100 KiB, which the process would keep.
+    let with_settings = |name| Command::new(name).defer(config::with_flags);
     let offline = Arg::new("offline")
         .long("offline")
         .action(ArgAction::SetTrue)
@@ -134,7 +135,8 @@ fn command() -> Command {
             with_settings("run")
                 .about("Run the proxy, then point bootstrap.servers at --listen")
                 .after_help(RUN_EXAMPLES),
-            exec::describe(with_settings("exec"))
+            Command::new("exec")
+                .defer(|command| exec::describe(config::with_flags(command)))
                 .about("Run a command through a weir of its own, on free ports"),
             FaultFlags::augment_args(Command::new("fault"))
                 .about("Add, list or clear the faults that a running weir injects")

@@ -11,7 +11,7 @@ use std::time::Instant;
 use super::buffer::{Buffer, SCRATCH, SCRATCH_BYTES};
 use super::doze::Doze;
 use super::output::{Output, Sink};
-use super::survey::Survey;
+use super::survey::Surveyor;
 use super::{Pipe, Socket};
 use crate::flow::{Backlog, Headroom, Memory};
 use crate::net::tls::explain_break;
@@ -23,8 +23,6 @@ const CARRIED_BYTES: usize = 1024;
 const READ_AFTER_SPLICE: usize = 512;
 const READ_WHEN_TIGHT: usize = 16 * 1024;
 const LEAST_READ: usize = 1024;
-/// A lane stops asking how much has arrived after finding little this many times in a row.
-const SURVEYS_IN_VAIN: u8 = 4;
 
 /// How much a lane has done in this wake-up, in bytes and their equal in system calls.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -74,8 +72,7 @@ pub(super) struct Lane<S: Socket> {
     unconsumed: Buffer,
     output: Output<S>,
     pace: Pace,
-    /// How many more reads begin with a survey. `None` if the source cannot be surveyed.
-    surveys_left: Option<u8>,
+    surveyor: Surveyor,
     doze: Doze,
     backlog: Backlog,
 }
@@ -97,7 +94,7 @@ impl<S: Socket> Lane<S> {
             unconsumed: Buffer::default(),
             output: Output::new(Sink::Open),
             pace: Pace::Copying,
-            surveys_left: S::has_queue_options().then_some(0),
+            surveyor: Surveyor::new::<S>(),
             doze: Doze::AWAKE,
             backlog: memory.backlog(),
         }
@@ -122,9 +119,8 @@ impl<S: Socket> Lane<S> {
     /// Ends a wake-up, and returns whether the source will sit on bytes that arrive. After one that
     /// only a timer caused, it will not.
     pub fn doze(&mut self, source: &mut S, session: &Session, work: Work, is_due: bool) -> bool {
-        if work.is_begun() && S::has_queue_options() && !source.is_encrypted() {
-            let here = self.unconsumed.bytes().len();
-            self.doze.until(session.rest_of_frame(self.from).saturating_sub(here), source);
+        if work.is_begun() {
+            self.doze.until(self.promised(source, session), source);
         } else if is_due {
             self.end_doze(source);
         }
@@ -133,6 +129,14 @@ impl<S: Socket> Lane<S> {
 
     pub fn end_doze(&mut self, source: &mut S) {
         self.doze.until(0, source);
+    }
+
+    /// How much of its frame the source has yet to give, if the lane can sleep until then.
+    fn promised(&self, source: &S, session: &Session) -> usize {
+        if !S::has_queue_options() || source.is_encrypted() {
+            return 0;
+        }
+        session.rest_of_frame(self.from).saturating_sub(self.unconsumed.bytes().len())
     }
 
     fn step(&mut self, ends: &mut Ends<'_, '_, S>) -> Flow {
@@ -156,6 +160,10 @@ impl<S: Socket> Lane<S> {
         }
         if !ends.session.gate(self.from).is_open() {
             return Ok(Break(Rest::AtGate));
+        }
+        let promised = self.promised(ends.source, ends.session);
+        if ends.work.is_begun() && self.doze.poll_end(promised, ends.source, ends.cx).is_pending() {
+            return Ok(Break(Rest::Elsewhere));
         }
         let opaque = ends.session.opaque(self.from);
         match ends.session.shared().memory.headroom() {
@@ -207,40 +215,21 @@ impl<S: Socket> Lane<S> {
     }
 
     fn can_survey(&self, ends: &Ends<'_, '_, S>) -> bool {
-        self.surveys_left.is_some() && self.is_direct(ends) && ends.session.trusts_peeks(self.from)
+        self.surveyor.is_able() && self.is_direct(ends) && ends.session.trusts_peeks(self.from)
     }
 
     /// Lets the session peek at what has arrived and has it all spliced, if there is enough of it.
     fn survey(&mut self, limit: usize, ends: &mut Ends<'_, '_, S>) -> Option<Flow> {
-        let tries = self.surveys_left.filter(|&tries| tries > 0)?;
         if !self.unconsumed.is_empty() || limit < S::Pipe::BYTES {
             return None;
         }
-        let Ends { source, session, now, cx, .. } = ends;
-        let (waker, mut found) = (cx.waker(), None);
-        let poll = source.poll_survey(&mut Context::from_waker(waker), |waiting| {
-            let is_worthwhile = waiting >= S::Pipe::PAYS_WITH_HEADS_FROM;
-            self.surveys_left = Some(if is_worthwhile { SURVEYS_IN_VAIN } else { tries - 1 });
-            let Some(pipe) = is_worthwhile.then(|| S::Pipe::take(*now)).flatten() else { return 0 };
-            let (most, moment) =
-                (waiting.min(limit).min(Work::PER_WAKE_UP), Moment { now: *now, waker });
-            let survey = SCRATCH.with_borrow_mut(|scratch| {
-                Survey::of(&**source, most, (session, self.from), moment, scratch)
-            });
-            found.insert((pipe, survey)).1.length()
-        });
-        if poll.is_pending() {
+        let Poll::Ready(found) = self.surveyor.poll(self.from, limit.min(Work::PER_WAKE_UP), ends)
+        else {
             return Some(Ok(Break(Rest::Elsewhere)));
-        }
+        };
         let (pipe, survey) = found?;
-        self.surveys_left.take_if(|_| survey.is_unsupported);
-        let (length, mut output) = (survey.length(), Vec::new());
-        let mut stop = Stop::Again;
+        let (length, mut output, mut stop) = (survey.length(), Vec::new(), Stop::Again);
         if let Some(taken) = survey.taken {
-            // Each edit ends a survey, so where they are dense one long read costs less.
-            if survey.unchanged < S::Pipe::PAYS_WITH_HEADS_FROM {
-                self.surveys_left = self.surveys_left.and(Some(0));
-            }
             (output, self.unconsumed, stop) = (taken.output, taken.unconsumed.into(), taken.stop);
         }
         ends.session.count(self.from, survey.unchanged + output.len());
@@ -282,9 +271,7 @@ impl<S: Socket> Lane<S> {
                 Break(rest) => return Ok(Break(rest)),
             };
             ends.work.add(length);
-            if length >= S::Pipe::PAYS_WITH_HEADS_FROM {
-                self.surveys_left = self.surveys_left.and(Some(SURVEYS_IN_VAIN));
-            }
+            self.surveyor.note_read::<S>(length);
             self.pace =
                 if expects_head && length < limit { Pace::AwaitingHead } else { Pace::Copying };
             let Some(carried) = carried else {

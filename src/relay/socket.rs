@@ -35,6 +35,9 @@ pub(crate) trait Socket: Debug + Sized {
     /// Has the socket count as readable only once this many bytes wait, or no more can arrive.
     fn wake_at(&mut self, bytes: u32) -> io::Result<()>;
 
+    /// Asks the kernel whether the socket counts as readable.
+    fn poll_readable(&self, cx: &mut Context<'_>) -> Poll<()>;
+
     /// Takes bytes that were peeked at out of the socket, as many as `scratch` holds.
     fn discard(&mut self, scratch: &mut [u8]) -> io::Result<()>;
 

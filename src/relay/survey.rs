@@ -1,7 +1,11 @@
 //! Shows the session only the heads among the bytes that wait in a socket, so that all of them can
 //! then be spliced. A Fetch over many partitions would otherwise be copied in and out for its heads.
 
-use super::Socket;
+use std::task::{Context, Poll, ready};
+
+use super::buffer::SCRATCH;
+use super::lane::Ends;
+use super::{Pipe, Socket};
 use crate::session::{Moment, Pass, Session, Side, Stop};
 
 /// Enough for a request's head, or a partition's, and the header of the batch that follows.
@@ -9,6 +13,64 @@ const FIRST_PEEK: usize = 512;
 /// Where heads are closer than this, one long peek costs less than a short one for each.
 const WORTH_SKIPPING: usize = 4 * 1024;
 const PEEK_GROWTH: usize = 8;
+/// A lane stops asking how much has arrived after finding little this many times in a row.
+const TRIES_IN_VAIN: u8 = 4;
+
+/// Decides which of a lane's reads begin with a survey.
+#[derive(Debug)]
+pub(super) struct Surveyor {
+    /// `None` if the source cannot be surveyed.
+    tries_left: Option<u8>,
+}
+
+impl Surveyor {
+    pub fn new<S: Socket>() -> Self {
+        Self { tries_left: S::has_queue_options().then_some(0) }
+    }
+
+    pub fn is_able(&self) -> bool {
+        self.tries_left.is_some()
+    }
+
+    /// One long read suggests that more will follow.
+    pub fn note_read<S: Socket>(&mut self, length: usize) {
+        if length >= S::Pipe::PAYS_WITH_HEADS_FROM {
+            self.allow(TRIES_IN_VAIN);
+        }
+    }
+
+    /// Surveys up to `most` bytes if enough are waiting, and returns a pipe to splice them through.
+    pub fn poll<S: Socket>(
+        &mut self,
+        from: Side,
+        most: usize,
+        ends: &mut Ends<'_, '_, S>,
+    ) -> Poll<Option<(S::Pipe, Survey)>> {
+        let Some(tries @ 1..) = self.tries_left else { return Poll::Ready(None) };
+        let Ends { source, session, now, cx, .. } = ends;
+        let (moment, mut found) = (Moment { now: *now, waker: cx.waker() }, None);
+        ready!(source.poll_survey(&mut Context::from_waker(moment.waker), |waiting| {
+            let is_worthwhile = waiting >= S::Pipe::PAYS_WITH_HEADS_FROM;
+            self.allow(if is_worthwhile { TRIES_IN_VAIN } else { tries - 1 });
+            let Some(pipe) = is_worthwhile.then(|| S::Pipe::take(*now)).flatten() else { return 0 };
+            let survey = SCRATCH.with_borrow_mut(|scratch| {
+                Survey::of(&**source, waiting.min(most), (session, from), moment, scratch)
+            });
+            if survey.is_unsupported {
+                self.tries_left = None;
+            } else if survey.taken.is_some() && survey.unchanged < S::Pipe::PAYS_WITH_HEADS_FROM {
+                // Each edit ends a survey, so where they are dense one long read costs less.
+                self.allow(0);
+            }
+            found.insert((pipe, survey)).1.length()
+        }));
+        Poll::Ready(found)
+    }
+
+    fn allow(&mut self, tries: u8) {
+        self.tries_left = self.tries_left.and(Some(tries));
+    }
+}
 
 /// What the session made of the bytes that wait in a source.
 #[derive(Debug, Default)]
@@ -18,7 +80,7 @@ pub(super) struct Survey {
     /// Set if the bytes after those could not stay in the source.
     pub taken: Option<Taken>,
     /// This socket cannot peek past its first byte.
-    pub is_unsupported: bool,
+    is_unsupported: bool,
 }
 
 /// Bytes that were edited, or that wait at the gate. They are dealt with as if they had been read.
@@ -32,7 +94,7 @@ pub(super) struct Taken {
 
 impl Survey {
     /// Goes through the first `most` bytes of `source`, which have all arrived.
-    pub fn of(
+    fn of(
         source: &impl Socket,
         most: usize,
         (session, from): (&mut Session, Side),

@@ -129,7 +129,7 @@ impl Attachments {
     pub fn among_mut(
         &mut self,
         places: Places,
-    ) -> impl DoubleEndedIterator<Item = (usize, &mut Box<dyn Attached>)> {
+    ) -> impl Iterator<Item = (usize, &mut Box<dyn Attached>)> {
         let parts = if places.is_empty() { &mut [] } else { &mut self.0[..] };
         let parts = parts.iter_mut().enumerate().filter(move |&(place, _)| places.has(place));
         parts.filter_map(|(place, part)| Some((place, part.as_mut()?)))

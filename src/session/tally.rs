@@ -24,6 +24,7 @@ impl Tally {
         };
     }
 
+    #[inline(always)]
     pub fn count(
         &mut self,
         landmark: Landmark<'_>,

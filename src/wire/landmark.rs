@@ -69,10 +69,8 @@ pub(crate) enum Landmark<'a> {
         id: i32,
     },
     Bounds(Bounds),
-    /// The broker that the client should read this partition from instead (KIP-392), or -1.
-    PreferredReplica {
-        id: i32,
-    },
+    /// The client should read this partition from another broker (KIP-392).
+    Redirect,
 }
 
 impl Landmark<'_> {

@@ -206,6 +206,7 @@ impl<'a> Reader<'a> {
         Ok((tag, self.checked_length(claimed.into())?))
     }
 
+    #[inline(always)]
     pub fn skip_tags(&mut self) -> Result<()> {
         for _ in 0..self.tag_count()? {
             let (_, length) = self.tag_head()?;

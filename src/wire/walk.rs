@@ -310,7 +310,11 @@ impl Walker {
             }
             Step::Session => report!(Landmark::Session { id: reader.i32()? }),
             Step::Bounds => report!(Landmark::Bounds(Bounds::read(reader, self.version)?)),
-            Step::PreferredReplica => report!(Landmark::PreferredReplica { id: reader.i32()? }),
+            Step::PreferredReplica => {
+                if reader.i32()? >= 0 {
+                    report!(Landmark::Redirect);
+                }
+            }
             Step::RecordBytes => {
                 opaque = reader.count()?;
                 self.is_in_records = opaque > 0;

@@ -76,7 +76,7 @@ impl Tuner {
             Landmark::Topic(key) => self.see_topic(key),
             Landmark::Partition { index, error } => return self.see_partition(index, error),
             Landmark::Bounds(bounds) => self.see_bounds(bounds),
-            Landmark::PreferredReplica { id: 0.. } => self.see_redirect(),
+            Landmark::Redirect => self.see_redirect(),
             Landmark::Records { length } => {
                 self.reply.records = Some(Batches::new(length));
                 self.advance(|_| ());

@@ -29,7 +29,7 @@ impl Redirects {
             Landmark::Topic(key) => self.passing.0 = self.hasher.hash_one(key),
             Landmark::TopicId(id) => self.passing.0 = self.hasher.hash_one(id),
             Landmark::Partition { index, .. } => self.passing.1 = index,
-            Landmark::PreferredReplica { id: 0.. } => return self.count(now) >= MOST_IN_A_ROW,
+            Landmark::Redirect => return self.count(now) >= MOST_IN_A_ROW,
             _ => {}
         }
         false
@@ -50,15 +50,10 @@ mod tests {
     use super::*;
 
     /// How many replies it takes, if each redirects that many partitions.
-    fn noticed_after(partitions: i32, pause: Duration, replica: i32) -> Option<u32> {
+    fn noticed_after(partitions: i32, pause: Duration) -> Option<u32> {
         let (mut redirects, start) = (Redirects::default(), Instant::now());
         (1..100).find(|&reply| {
-            let of = |index| {
-                [
-                    Landmark::Partition { index, error: 0 },
-                    Landmark::PreferredReplica { id: replica },
-                ]
-            };
+            let of = |index| [Landmark::Partition { index, error: 0 }, Landmark::Redirect];
             let mut landmarks =
                 [Landmark::Topic(b"t")].into_iter().chain((0..partitions).flat_map(of));
             let is_noticed =
@@ -71,10 +66,9 @@ mod tests {
     #[test]
     fn only_a_client_that_comes_straight_back_is_noticed() {
         for partitions in [1, 200] {
-            assert_eq!(noticed_after(partitions, Duration::ZERO, 0), Some(8));
-            assert_eq!(noticed_after(partitions, Duration::from_secs(60), 7), Some(8));
-            assert_eq!(noticed_after(partitions, Duration::from_secs(300), 7), None);
-            assert_eq!(noticed_after(partitions, Duration::ZERO, -1), None);
+            assert_eq!(noticed_after(partitions, Duration::ZERO), Some(8));
+            assert_eq!(noticed_after(partitions, Duration::from_secs(60)), Some(8));
+            assert_eq!(noticed_after(partitions, Duration::from_secs(300)), None);
         }
     }
 }

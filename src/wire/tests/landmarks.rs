@@ -105,6 +105,18 @@ fn brokers_are_found_among_the_tagged_fields() {
 }
 
 #[test]
+fn only_a_preferred_replica_is_a_redirect() {
+    for (replica, is_redirect) in [(-1, false), (0, true), (7, true)] {
+        let partition = fetch_response::PartitionData::default();
+        let topic = fetch_response::FetchableTopicResponse::default()
+            .with_partitions(vec![partition.with_preferred_read_replica(BrokerId(replica))]);
+        let frame = reply(&FetchResponse::default().with_responses(vec![topic]), 16);
+        let found = found(Message::reply(Api::FETCH, 16, &frame).unwrap());
+        assert_eq!(found.contains(&Landmark::Redirect), is_redirect, "replica {replica}");
+    }
+}
+
+#[test]
 fn a_long_name_is_reported_without_being_held() {
     let name = StrBytes::from_string("g".repeat(513));
     let frame = request(&HeartbeatRequest::default().with_group_id(GroupId(name.clone())), 4);

@@ -112,12 +112,16 @@ impl Fetching {
         self.fetched.add(&volume);
         self.bounds.extend(bounds.map(|bounds| (index, bounds)));
         if self.bounds.len() == MOST_UNNOTED {
-            self.end_topic(topic, notebook, now);
+            self.write_notes(topic, notebook, now);
         }
     }
 
     fn end_topic(&mut self, topic: &TopicKey, notebook: &Notebook, now: Instant) {
         self.end_partition(topic, notebook, now);
+        self.write_notes(topic, notebook, now);
+    }
+
+    fn write_notes(&mut self, topic: &TopicKey, notebook: &Notebook, now: Instant) {
         let fetched = std::mem::take(&mut self.fetched);
         if fetched.bytes > 0 || !self.bounds.is_empty() {
             notebook.write(now, |notes| {
