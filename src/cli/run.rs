@@ -33,7 +33,7 @@ pub(super) fn block_on<T>(
     command: impl Future<Output = Result<T, Failure>>,
 ) -> Result<T, Failure> {
     let runtime = runtime(threads).context("cannot start threads").map_err(Failure::Other)?;
-    let outcome = runtime.block_on(Box::pin(command));
+    let outcome = runtime.block_on(command);
     // A name look-up that hangs must not hold up the exit.
     runtime.shutdown_background();
     outcome

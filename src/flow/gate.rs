@@ -28,12 +28,18 @@ impl Gate {
     }
 
     /// Raises or lifts one reason, and no other.
+    #[inline(always)]
     pub fn set(&mut self, reason: Pause, raised: bool, now: Instant, pauses: &Pauses) {
         if self.has(reason) != raised {
-            self.reasons ^= bit(reason);
-            let pauses = pauses.of(reason);
-            if raised { pauses.begin(now) } else { pauses.end(now) }
+            self.flip(reason, now, pauses);
         }
+    }
+
+    #[cold]
+    fn flip(&mut self, reason: Pause, now: Instant, pauses: &Pauses) {
+        self.reasons ^= bit(reason);
+        let pauses = pauses.of(reason);
+        if self.has(reason) { pauses.begin(now) } else { pauses.end(now) }
     }
 }
 

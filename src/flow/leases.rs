@@ -143,11 +143,12 @@ impl Leases {
         if (produce, background) == (0, 0) {
             return;
         }
-        let at_front = now - self.last_return.replace(now).map_or(sent, |last| last.max(sent));
+        let (in_flight, last) = (now - sent, self.last_return.replace(now));
+        let at_front = last.filter(|&last| last > sent).map_or(in_flight, |last| now - last);
         let load = &*self.load;
         for (metered, bytes) in [(&load.produce, produce), (&load.background, background)] {
             if bytes > 0 {
-                load.note_return(metered, bytes as usize, now - sent, at_front);
+                load.note_return(metered, bytes as usize, in_flight, at_front);
             }
         }
         // A broker takes one request at a time from a connection, so one alone makes no queue.

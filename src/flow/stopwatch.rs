@@ -15,6 +15,7 @@ impl Stopwatch {
         }
     }
 
+    #[inline(always)]
     pub fn elapsed(&self, now: Instant) -> Duration {
         self.before + self.running_since.map_or(Duration::ZERO, |since| now - since)
     }

@@ -19,8 +19,11 @@ pub(crate) struct Histogram {
 impl Histogram {
     pub fn observe(&self, time: Duration) {
         let micros = time.as_micros() as u64;
-        self.buckets[BOUNDS_MICROS.partition_point(|&bound| bound < micros)].add(1);
-        self.sum_micros.add(micros);
+        self.buckets[BOUNDS_MICROS.iter().take_while(|&&bound| bound < micros).count()].add(1);
+        // Most requests wait no time at the gate, and threads share this sum.
+        if micros > 0 {
+            self.sum_micros.add(micros);
+        }
     }
 
     pub fn count(&self) -> u64 {

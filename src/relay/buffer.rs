@@ -27,6 +27,7 @@ impl Buffer {
         self.bytes.is_empty()
     }
 
+    #[inline(always)]
     pub fn bytes(&self) -> &[u8] {
         &self.bytes[self.start..]
     }

@@ -22,8 +22,9 @@ pub(crate) struct Reloader {
     hang_up: Option<Signal>,
     /// `None` if there is no config file to read again.
     changes: Option<watch::Receiver<()>>,
-    at_start: Loaded,
-    latest: Loaded,
+    /// Boxed, or each future that is handed the reloader would keep a copy.
+    at_start: Box<Loaded>,
+    latest: Box<Loaded>,
 }
 
 /// Everything that a reload can change, except the log level.
@@ -54,8 +55,8 @@ impl Reloader {
         let path = loaded.settings.config.as_ref().filter(|path| path.is_file());
         let changes = path.map(|path| watcher.changes(path));
         watcher.start().context("cannot watch the config file")?;
-        let (inputs, at_start) = (Arc::new(inputs), loaded.clone());
-        Ok(Self { inputs, set_log_level, hang_up: None, changes, at_start, latest: loaded })
+        let (inputs, latest) = (Arc::new(inputs), Box::new(loaded));
+        Ok(Self { inputs, set_log_level, hang_up: None, changes, at_start: latest.clone(), latest })
     }
 
     pub(super) async fn follow(mut self, shared: &Shared, filters: &Filters) -> Infallible {
@@ -93,12 +94,12 @@ impl Reloader {
         self.hang_up.as_mut()?.recv().await
     }
 
-    async fn load(&self) -> Result<Loaded> {
+    async fn load(&self) -> Result<Box<Loaded>> {
         let inputs = self.inputs.clone();
-        spawn_blocking(move || inputs.load()).await?
+        spawn_blocking(move || inputs.load().map(Box::new)).await?
     }
 
-    fn apply(&mut self, loaded: Loaded, shared: &Shared, filters: &Filters) -> Result<()> {
+    fn apply(&mut self, loaded: Box<Loaded>, shared: &Shared, filters: &Filters) -> Result<()> {
         // A failed generator leaves such a file behind, and the defaults would lift every limit.
         ensure!(
             loaded.uses_config_file() || !self.latest.uses_config_file(),

@@ -367,6 +367,7 @@ impl Session {
         }
     }
 
+    #[inline(always)]
     fn set_pause(&mut self, from: Side, reason: Pause, raised: bool, now: Instant) {
         self.gates[from as usize].set(reason, raised, now, &self.shared.pauses);
     }

@@ -101,6 +101,7 @@ impl<'a> Pass<'a> {
         pieces.chain(Some(last).filter(|last| !last.is_empty()))
     }
 
+    #[inline(always)]
     pub(super) fn rest(&self) -> &'a [u8] {
         &self.input[self.consumed..]
     }

@@ -1,11 +1,20 @@
-//! Bytes that wait in the kernel on a proxy's behalf, which its resident memory does not show.
+//! What the kernel holds on a proxy's behalf: its program, and bytes in pipes and sockets.
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
+use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use proto_tests::process::Process;
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::{Advice, Mode, OFlags, fadvise};
+
+/// Linux maps a file that has just been written in far larger pieces than one that it has read from
+/// disk, so resident memory would depend on which program was installed last.
+pub fn drop_from_cache(program: &Path) -> Result<()> {
+    let file = fs::File::open(program).with_context(|| format!("open {}", program.display()))?;
+    file.sync_data()?;
+    Ok(fadvise(&file, 0, None, Advice::DontNeed)?)
+}
 
 pub fn bytes_in_pipes(process: &Process) -> Result<u64> {
     // Both ends of a pipe have the same name, which leaves one path for each.

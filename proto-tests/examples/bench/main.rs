@@ -19,6 +19,7 @@ mod rig;
 mod rules;
 mod workload;
 
+use std::env::{split_paths, var_os};
 use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
@@ -155,6 +156,13 @@ fn prepare(options: &Options) -> Result<Command> {
     let mut command = network::isolated_self()?;
     if options.weir.weir.is_none() {
         command.env("PROTO_TESTS_WEIR", proto_tests::weir::binary());
+    }
+    let haproxy = split_paths(&var_os("PATH").unwrap_or_default())
+        .map(|it| it.join("haproxy"))
+        .find(|it| it.is_file());
+    let weir = options.weir.weir.clone().unwrap_or_else(|| proto_tests::weir::binary().into());
+    for program in [Some(weir), options.weir.control.clone(), haproxy].into_iter().flatten() {
+        kernel::drop_from_cache(&program)?;
     }
     if options.includes(kafka::NAME, kafka::NAME) {
         Release::get(Release::LATEST);

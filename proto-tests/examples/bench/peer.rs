@@ -59,7 +59,7 @@ pub struct WeirOptions {
 
     /// Another executable for the control, to compare two builds
     #[arg(long, value_name = "PATH")]
-    control: Option<PathBuf>,
+    pub control: Option<PathBuf>,
 
     /// More flags for `weir run`, as one argument
     #[arg(long, value_name = "FLAGS", allow_hyphen_values = true)]

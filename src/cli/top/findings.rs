@@ -117,7 +117,8 @@ fn of_client(
         let text = format!("{client} is not fetching, with {} records waiting", count(lag as f64));
         found.push(stuck(text));
     }
-    if any(is_flooding) {
+    // A background client fills its pipeline because weir holds it back, which has its own line.
+    if any(is_flooding) && !any(|connection| connection.is_paused_by(&[Pause::Background])) {
         let all = activity.to_brokers.back().map_or(sent, |all| all.max(sent));
         let (rate, share) = (byte_rate(sent), percent(sent / all));
         let text = format!(
@@ -257,6 +258,18 @@ mod tests {
             });
             assert_eq!(found, [culprit]);
         }
+    }
+
+    #[test]
+    fn a_background_client_that_yields_is_no_flood() {
+        let found = culprits(|status, second| {
+            status.brokers[0].queue_delay_seconds = Some(0.02);
+            let connection = &mut status.connections[0];
+            connection.requests = 500 * second;
+            connection.paused_seconds = 0.9 * second as f64;
+            connection.last_paused_by = vec!["bytes_in_flight".into(), "background".into()];
+        });
+        assert_eq!(found, [Culprit::Limit]);
     }
 
     #[test]

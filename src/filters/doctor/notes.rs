@@ -234,11 +234,11 @@ impl Volume {
 
     /// Multiplies what came from batches' headers.
     pub fn scale(&mut self, factor: f64) {
-        let counts = self.batch_bytes.iter_mut().chain([&mut self.records, &mut self.batches]);
-        for count in counts.filter(|count| **count > 0) {
-            // `round` would be a library call, on a path that every fetched partition takes.
-            *count = (*count as f64 * factor + 0.5) as u64;
-        }
+        // `round` would be a library call, on a path that every fetched partition takes.
+        let scale = |count: &mut u64| *count = (*count as f64 * factor + 0.5) as u64;
+        self.batch_bytes.iter_mut().filter(|bytes| **bytes > 0).for_each(scale);
+        scale(&mut self.records);
+        scale(&mut self.batches);
     }
 
     /// A peer can claim any number of records, so no sum may overflow.

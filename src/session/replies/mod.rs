@@ -267,10 +267,11 @@ impl Session {
     /// The request leaves the watermarks and the budgets as soon as its reply begins.
     fn complete_request(&mut self, now: Instant) {
         let Some(request) = self.in_flight.pop_oldest(&self.rules) else { return };
-        self.broker.metrics.latency(request.api.slot()).at_broker.observe(now - request.sent);
+        let round_trip = now - request.sent;
+        self.broker.metrics.latency(request.api.slot()).at_broker.observe(round_trip);
         if matches!(request.answer, Answer::FromBroker) {
             self.broker.note_reply(now);
-            self.broker.load.note_reply(now - request.sent);
+            self.broker.load.note_reply(round_trip);
         }
         self.leases.complete(request.lease, request.sent, now);
         self.leave_if_rerouted(now);

@@ -9,7 +9,8 @@ use crate::session::filter::Request;
 use crate::wire::{Api, BatchHead, FieldName, Landmark, Message, Subject, Walker};
 
 /// Following a request from header to header keeps its smaller batches from being spliced. So
-/// beyond this many bytes a second only one in [`SAMPLE`] is followed, and stands for the others.
+/// beyond this many bytes a second only one in [`SAMPLE`] is followed, and its later batches stand
+/// for those of the others.
 const FOLLOWED_A_SECOND: usize = 8 << 20;
 const SAMPLE: u32 = 32;
 
@@ -23,6 +24,8 @@ pub(super) struct Produces {
     transaction: Option<Name>,
     is_transactional: bool,
     is_sample: bool,
+    /// Batches that were counted as the request began. Following it shows them again.
+    counted: u32,
     /// When this second began, and the bytes that have been followed in it.
     followed: Option<(Instant, usize)>,
 }
@@ -38,15 +41,20 @@ impl Produces {
         let Some(mut walker) = Walker::request(Api::PRODUCE, version, request.size) else {
             return false;
         };
-        let has_every_header = has_every_header(&walker, request);
-        (self.is_transactional, self.is_sample) = (false, false);
+        (self.is_transactional, self.is_sample, self.counted) = (false, false, 0);
+        let mut batches = 0;
         notebook.write(now, |notes| {
             notes.count(Api::PRODUCE, 1);
-            if has_every_header {
-                let _ = walker.walk(request.arrived, |landmark, _| self.see(landmark, notes, now));
-            }
+            let _ = walker.walk(request.arrived, |landmark, _| {
+                batches += u32::from(matches!(landmark, Landmark::Batch(_)));
+                self.see(landmark, notes, now);
+            });
         });
-        !has_every_header && self.can_follow(request)
+        self.counted = batches;
+        // After the last batch come only a few closing bytes.
+        request.arrived.len() < request.size
+            && request.size - walker.position() - walker.opaque() >= BatchHead::BYTES
+            && self.can_follow(request)
     }
 
     fn can_follow(&mut self, request: &Request<'_>) -> bool {
@@ -69,6 +77,7 @@ impl Produces {
             Landmark::TopicId(id) => self.topic.set(&id, true),
             Landmark::LongName(Subject::Topic) => self.topic.set(&[], false),
             Landmark::Partition { index, .. } => self.partition = index,
+            Landmark::Batch(_) if self.counted > 0 => self.counted -= 1,
             Landmark::Batch(batch) => self.count(&batch, notes, now),
             _ => {}
         }
@@ -90,15 +99,6 @@ impl Produces {
             transaction.write(now);
             transaction.topic.set(&self.topic.bytes, self.topic.is_id);
         }
-    }
-}
-
-/// Whether all that is still to come lies within the last batch, but for a few closing bytes.
-fn has_every_header(walker: &Walker, request: &Request<'_>) -> bool {
-    request.arrived.len() == request.size || {
-        let mut walker = walker.clone();
-        let _ = walker.walk(request.arrived, |_, _| ());
-        request.size - walker.position() - walker.opaque() < BatchHead::BYTES
     }
 }
 
