@@ -133,7 +133,8 @@ impl<S: Socket> Lane<S> {
 
     /// How much of its frame the source has yet to give, if the lane can sleep until then.
     fn promised(&self, source: &S, session: &Session) -> usize {
-        if !S::has_queue_options() || source.is_encrypted() {
+        // Bytes that are copied cost no less in larger steps.
+        if !S::has_queue_options() || source.is_encrypted() || self.surveyor.prefers_copying() {
             return 0;
         }
         session.rest_of_frame(self.from).saturating_sub(self.unconsumed.bytes().len())
@@ -273,7 +274,6 @@ impl<S: Socket> Lane<S> {
                 Break(rest) => return Ok(Break(rest)),
             };
             ends.work.add(length);
-            self.surveyor.note_read::<S>(length);
             self.pace =
                 if expects_head && length < limit { Pace::AwaitingHead } else { Pace::Copying };
             let Some(carried) = carried else {
@@ -283,6 +283,7 @@ impl<S: Socket> Lane<S> {
             scratch[..start].copy_from_slice(carried);
             let input = &scratch[..start + length];
             let (consumed, flow) = self.pass(input, ends);
+            self.surveyor.note_read::<S>(length, ends.session.opaque(self.from));
             self.unconsumed = Buffer::default();
             self.unconsumed.append(&input[consumed..]);
             flow

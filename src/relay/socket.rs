@@ -62,7 +62,7 @@ pub(crate) trait Pipe<S>: Debug + Sized {
     const BYTES: usize;
     /// Fewer bytes than this are cheaper to copy.
     const PAYS_FROM: usize;
-    /// The same where the heads go through the pipe too, and need no write of their own.
+    /// The same for the bytes from one head to the next, where heads are peeked at and spliced too.
     const PAYS_WITH_HEADS_FROM: usize;
 
     /// An empty pipe, if one can be had.

@@ -1,5 +1,5 @@
 //! Shows the session only the heads among the bytes that wait in a socket, so that all of them can
-//! then be spliced. A Fetch over many partitions would otherwise be copied in and out for its heads.
+//! then be spliced. Large records would otherwise be copied in and out for the heads between them.
 
 use std::task::{Context, Poll, ready};
 
@@ -15,27 +15,38 @@ const WORTH_SKIPPING: usize = 4 * 1024;
 const PEEK_GROWTH: usize = 8;
 /// A lane stops asking how much has arrived after finding little this many times in a row.
 const TRIES_IN_VAIN: u8 = 4;
+/// After finding heads too close together, it copies this many long reads before it looks again.
+const READS_WHEN_DENSE: u8 = 64;
 
 /// Decides which of a lane's reads begin with a survey.
 #[derive(Debug)]
 pub(super) struct Surveyor {
     /// `None` if the source cannot be surveyed.
     tries_left: Option<u8>,
+    reads_to_copy: u8,
 }
 
 impl Surveyor {
     pub fn new<S: Socket>() -> Self {
-        Self { tries_left: S::has_queue_options().then_some(0) }
+        Self { tries_left: S::has_queue_options().then_some(0), reads_to_copy: 0 }
     }
 
     pub fn is_able(&self) -> bool {
         self.tries_left.is_some()
     }
 
-    /// One long read suggests that more will follow.
-    pub fn note_read<S: Socket>(&mut self, length: usize) {
+    pub fn prefers_copying(&self) -> bool {
+        self.reads_to_copy > 0
+    }
+
+    /// One long read suggests that more will follow. `opaque` bytes with no head come next.
+    pub fn note_read<S: Socket>(&mut self, length: usize, opaque: usize) {
         if length >= S::Pipe::PAYS_WITH_HEADS_FROM {
-            self.allow(TRIES_IN_VAIN);
+            let is_sparse = opaque >= S::Pipe::PAYS_FROM;
+            self.reads_to_copy = if is_sparse { 0 } else { self.reads_to_copy.saturating_sub(1) };
+            if !self.prefers_copying() {
+                self.allow(TRIES_IN_VAIN);
+            }
         }
     }
 
@@ -58,8 +69,9 @@ impl Surveyor {
             });
             if survey.is_unsupported {
                 self.tries_left = None;
-            } else if survey.taken.is_some() && survey.unchanged < S::Pipe::PAYS_WITH_HEADS_FROM {
-                // Each edit ends a survey, so where they are dense one long read costs less.
+            } else if survey.unchanged < survey.peeks * S::Pipe::PAYS_WITH_HEADS_FROM {
+                // Heads are dense, or edits are, and each of those ends a survey.
+                self.reads_to_copy = READS_WHEN_DENSE;
                 self.allow(0);
             }
             found.insert((pipe, survey)).1.length()
@@ -81,6 +93,7 @@ pub(super) struct Survey {
     pub taken: Option<Taken>,
     /// This socket cannot peek past its first byte.
     is_unsupported: bool,
+    peeks: usize,
 }
 
 /// Bytes that were edited, or that wait at the gate. They are dealt with as if they had been read.
@@ -115,6 +128,7 @@ impl Survey {
             window = if skipped < WORTH_SKIPPING { window * PEEK_GROWTH } else { 0 };
             window = window.clamp(FIRST_PEEK, scratch.len());
             let input = &mut scratch[..window.min(left)];
+            survey.peeks += 1;
             if source.peek_at(survey.unchanged, input).is_err() {
                 return Self { is_unsupported: true, ..survey };
             }

@@ -87,3 +87,21 @@ fn a_request_that_is_thrown_away_is_read_in_bulk() {
     assert!(link.session.is_idle() && link.bytes_from(Side::Client).is_empty());
     assert!(link.socket(Side::Client).peeks.get() < 10);
 }
+
+#[test]
+fn edits_at_every_head_end_the_surveys_until_a_long_body_comes() {
+    let mut link = warmed_up("");
+    let mut is_surveyed = |bytes: &[u8]| {
+        let before = link.socket(Side::Client).peeks.get();
+        link.client_sends(bytes);
+        link.socket(Side::Client).peeks.get() > before
+    };
+    // weir answers it itself, so its bytes are taken out.
+    let edited = frames::request(Api::API_VERSIONS, 99, 1, &[0; 100]);
+    assert!(is_surveyed(&edited));
+    assert!(!is_surveyed(&edited) && !is_surveyed(&edited));
+
+    let long = frames::request(Api::LIST_OFFSETS, 0, 2, &[0; 20_000]);
+    assert!(!is_surveyed(&long[..1000]));
+    assert!(is_surveyed(&[&long[1000..], &long].concat()));
+}
