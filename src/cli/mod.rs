@@ -119,11 +119,6 @@ pub fn main() -> ExitCode {
 fn command() -> Command {
     // Each copy of the settings takes 100 KiB, which the process would keep.
     let with_settings = |name| Command::new(name).defer(config::with_flags);
-    let offline = Arg::new("offline")
-        .long("offline")
-        .action(ArgAction::SetTrue)
-        .help_heading(None)
-        .help("Only validate the settings, and connect to nothing");
     let shell = Arg::new("shell").value_name("SHELL").required(true);
     Command::new("weir")
         .version(env!("CARGO_PKG_VERSION"))
@@ -141,9 +136,9 @@ fn command() -> Command {
             FaultFlags::augment_args(Command::new("fault"))
                 .about("Add, list or clear the faults that a running weir injects")
                 .after_help(fault::EXAMPLES),
-            with_settings("check")
-                .about("Try the settings of `run` against every broker")
-                .arg(offline),
+            Command::new("check")
+                .defer(|command| config::with_flags(command).arg(offline()))
+                .about("Try the settings of `run` against every broker"),
             with_settings("config").about("Print each setting of `run`, and where it comes from"),
             DoctorFlags::augment_args(Command::new("doctor"))
                 .about("Name what is wrong with the applications of a running weir, and the fix"),
@@ -160,6 +155,14 @@ fn command() -> Command {
                 .arg(shell.value_parser(value_parser!(Shell)))
                 .after_help(COMPLETION_EXAMPLES),
         ])
+}
+
+fn offline() -> Arg {
+    Arg::new("offline")
+        .long("offline")
+        .action(ArgAction::SetTrue)
+        .help_heading(None)
+        .help("Only validate the settings, and connect to nothing")
 }
 
 fn completions(flags: &ArgMatches) -> Result<()> {

@@ -111,7 +111,7 @@ impl Pipe<Stream> for KernelPipe {
     const BYTES: usize = 256 * 1024;
     /// Below this, copying is cheaper than the splice's page accounting.
     const PAYS_FROM: usize = 64 * 1024;
-    const PAYS_WITH_HEADS_FROM: usize = 32 * 1024;
+    const PAYS_WITH_HEADS_FROM: usize = 20 * 1024;
 
     fn take(now: Instant) -> Option<Self> {
         SPARES.with_borrow_mut(Vec::pop).or_else(|| {

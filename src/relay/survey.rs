@@ -24,11 +24,16 @@ pub(super) struct Surveyor {
     /// `None` if the source cannot be surveyed.
     tries_left: Option<u8>,
     reads_to_copy: u8,
+    has_caught_up: bool,
 }
 
 impl Surveyor {
     pub fn new<S: Socket>() -> Self {
-        Self { tries_left: S::has_queue_options().then_some(0), reads_to_copy: 0 }
+        Self {
+            tries_left: S::has_queue_options().then_some(0),
+            reads_to_copy: 0,
+            has_caught_up: false,
+        }
     }
 
     pub fn is_able(&self) -> bool {
@@ -37,6 +42,11 @@ impl Surveyor {
 
     pub fn prefers_copying(&self) -> bool {
         self.reads_to_copy > 0
+    }
+
+    /// Whether a survey has taken all that had arrived, since this was last asked.
+    pub fn has_just_caught_up(&mut self) -> bool {
+        std::mem::take(&mut self.has_caught_up)
     }
 
     /// One long read suggests that more will follow. `opaque` bytes with no head come next.
@@ -69,11 +79,11 @@ impl Surveyor {
             });
             if survey.is_unsupported {
                 self.tries_left = None;
-            } else if survey.unchanged < survey.peeks * S::Pipe::PAYS_WITH_HEADS_FROM {
-                // Heads are dense, or edits are, and each of those ends a survey.
+            } else if survey.is_denser_than(S::Pipe::PAYS_WITH_HEADS_FROM) {
                 self.reads_to_copy = READS_WHEN_DENSE;
                 self.allow(0);
             }
+            self.has_caught_up = survey.length() == waiting;
             found.insert((pipe, survey)).1.length()
         }));
         Poll::Ready(found)
@@ -94,6 +104,7 @@ pub(super) struct Survey {
     /// This socket cannot peek past its first byte.
     is_unsupported: bool,
     peeks: usize,
+    longest_skip: usize,
 }
 
 /// Bytes that were edited, or that wait at the gate. They are dealt with as if they had been read.
@@ -120,6 +131,7 @@ impl Survey {
             if skipped > 0 {
                 session.bypass(from, skipped, moment.now);
                 survey.unchanged += skipped;
+                survey.longest_skip = survey.longest_skip.max(skipped);
             }
             let left = most - survey.unchanged;
             if left == 0 {
@@ -147,6 +159,11 @@ impl Survey {
                 return survey;
             }
         }
+    }
+
+    /// Whether it met a second head, or an edit, with no gap of this many bytes before that.
+    fn is_denser_than(&self, gap: usize) -> bool {
+        (self.peeks > 1 || self.taken.is_some()) && self.longest_skip < gap
     }
 
     /// How many of the source's bytes are spoken for.

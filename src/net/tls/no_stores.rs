@@ -6,7 +6,9 @@ use rustls::pki_types::PrivateKeyDer;
 use super::material::Chain;
 
 fn absent<T>() -> Result<T> {
-    Err(anyhow!("this weir reads only plain PEM and DER: build it with the feature `key-stores`"))
+    Err(anyhow!(
+        "this weir reads no key stores or encrypted keys: build it with the feature `key-stores`"
+    ))
 }
 
 pub(super) fn is_pkcs12(_: &[u8]) -> Result<bool> {

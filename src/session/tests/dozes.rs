@@ -36,3 +36,11 @@ fn the_timer_ends_the_wait_for_a_peer_that_has_slowed_down() {
     link.wait(10);
     assert_eq!(link.socket(Side::Client).wakes_at, 1);
 }
+
+#[test]
+fn short_reads_do_not_sleep_on_bytes_that_have_arrived() {
+    let mut link = Link::new("--buffer-memory 1MiB");
+    let request = frames::produce(0, 1, 300_000);
+    link.client_sends(&request[..200_000]);
+    assert_eq!(link.bytes_from(Side::Client).len(), 200_000);
+}
