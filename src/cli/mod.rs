@@ -10,6 +10,7 @@ mod run;
 mod show_config;
 mod source;
 mod tap;
+#[cfg_attr(not(feature = "live-top"), expect(dead_code, reason = "some is for top's live view"))]
 mod text;
 mod top;
 mod users;

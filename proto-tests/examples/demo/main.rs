@@ -100,7 +100,7 @@ fn stay_up(weir: &Weir) -> ! {
     println!("\nweir stays up until Ctrl-C. Point your own client at {addr}\n");
     println!("  echo hello | kcat -b {addr} -P -t {USERS_TOPIC}");
     println!("  kcat -b {addr} -C -t {USERS_TOPIC} -e");
-    println!("  {} top {admin}", binary().display());
+    println!("  {} top {admin}    # an installed weir shows it live", binary().display());
     println!("  curl http://{admin}/metrics");
     loop {
         std::thread::park();

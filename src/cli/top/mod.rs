@@ -4,6 +4,7 @@ mod activity;
 mod errors;
 mod figures;
 mod findings;
+#[cfg(feature = "live-top")]
 mod live;
 mod mistakes;
 mod plain;
@@ -12,8 +13,10 @@ mod scene;
 mod summary;
 mod tracked;
 mod verdict;
+#[cfg_attr(not(feature = "live-top"), expect(dead_code, reason = "some is for the live view"))]
 mod views;
 
+#[cfg(feature = "live-top")]
 use std::io::{IsTerminal, stdout};
 use std::time::Duration;
 
@@ -58,6 +61,7 @@ pub(super) fn run(flags: TopFlags) -> Result<(), Failure> {
     let choice = Choice { order: flags.sort, filter: flags.filter.unwrap_or_default() };
     let watch = async {
         let mut activity = Activity::new(source::status(&admin).await?);
+        #[cfg(feature = "live-top")]
         if stdout().is_terminal() && !flags.once {
             let screen = live::Screen::new(activity, flags.view.unwrap_or(View::Clients), choice);
             return live::watch(screen, admin, flags.interval).await;
