@@ -154,13 +154,11 @@ fn main() -> Result<()> {
 /// Builds and downloads while the machine's network is at hand. Returns the command that measures.
 fn prepare(options: &Options) -> Result<Command> {
     let mut command = network::isolated_self()?;
-    if options.weir.weir.is_none() {
-        command.env("PROTO_TESTS_WEIR", proto_tests::weir::binary());
-    }
+    let weir = options.weir.weir.clone().unwrap_or_else(|| proto_tests::weir::binary().into());
+    command.env("PROTO_TESTS_WEIR", &weir);
     let haproxy = split_paths(&var_os("PATH").unwrap_or_default())
         .map(|it| it.join("haproxy"))
         .find(|it| it.is_file());
-    let weir = options.weir.weir.clone().unwrap_or_else(|| proto_tests::weir::binary().into());
     for program in [Some(weir), options.weir.control.clone(), haproxy].into_iter().flatten() {
         kernel::drop_from_cache(&program)?;
     }
