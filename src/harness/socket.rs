@@ -21,6 +21,8 @@ pub struct MemorySocket {
     /// Incoming bytes that weir has read or peeked at.
     pub copied: Cell<usize>,
     pub peeks: Cell<usize>,
+    /// Incoming bytes that went into a pipe.
+    pub spliced: usize,
     /// How many bytes weir would sleep for, if it has said.
     pub wakes_at: u32,
 }
@@ -123,6 +125,14 @@ impl Socket for MemorySocket {
 #[derive(Debug)]
 pub struct MemoryPipe(Vec<u8>);
 
+impl MemoryPipe {
+    fn take_from(&mut self, source: &mut MemorySocket, length: usize) -> usize {
+        self.0.extend(source.incoming.drain(..length));
+        source.spliced += length;
+        length
+    }
+}
+
 /// It is small, so that small frames are spliced too.
 impl Pipe<MemorySocket> for MemoryPipe {
     const BYTES: usize = 1;
@@ -151,17 +161,12 @@ impl Pipe<MemorySocket> for MemoryPipe {
         most: usize,
         _: &mut Context<'_>,
     ) -> Poll<io::Result<usize>> {
-        source.poll_incoming(most).map(|length| {
-            self.0.extend(source.incoming.drain(..length));
-            Ok(length)
-        })
+        source.poll_incoming(most).map(|length| Ok(self.take_from(source, length)))
     }
 
     /// It takes a part at a time, as a real pipe may.
     fn fill(&mut self, source: &mut MemorySocket, most: usize) -> io::Result<usize> {
-        let length = most.min(700);
-        self.0.extend(source.incoming.drain(..length));
-        Ok(length)
+        Ok(self.take_from(source, most.min(700)))
     }
 
     fn drain(&mut self, sink: &mut MemorySocket, _: &mut Context<'_>) -> io::Result<usize> {

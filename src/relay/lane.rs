@@ -23,6 +23,8 @@ const CARRIED_BYTES: usize = 1024;
 const READ_AFTER_SPLICE: usize = 512;
 const READ_WHEN_TIGHT: usize = 16 * 1024;
 const LEAST_READ: usize = 1024;
+/// Kafka's default limits put many frames just over 1 MiB. Their ends should not need another turn.
+const LONGEST_SURVEY: usize = 1280 * 1024;
 
 /// How much a lane has done in this wake-up, in bytes and their equal in system calls.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -226,7 +228,7 @@ impl<S: Socket> Lane<S> {
         if !self.unconsumed.is_empty() || limit < S::Pipe::BYTES {
             return None;
         }
-        let Poll::Ready(found) = self.surveyor.poll(self.from, limit.min(Work::PER_WAKE_UP), ends)
+        let Poll::Ready(found) = self.surveyor.poll(self.from, limit.min(LONGEST_SURVEY), ends)
         else {
             return Some(Ok(Break(Rest::Elsewhere)));
         };
@@ -283,7 +285,7 @@ impl<S: Socket> Lane<S> {
             scratch[..start].copy_from_slice(carried);
             let input = &scratch[..start + length];
             let (consumed, flow) = self.pass(input, ends);
-            self.surveyor.note_read::<S>(length, ends.session.opaque(self.from));
+            self.surveyor.note_read::<S>(length, ends.session.rest_of_frame(self.from));
             self.unconsumed = Buffer::default();
             self.unconsumed.append(&input[consumed..]);
             flow

@@ -159,7 +159,13 @@ impl Pipe<Stream> for KernelPipe {
     }
 
     fn fill(&mut self, source: &mut Stream, most: usize) -> io::Result<usize> {
-        self.fill_once(source.tcp(), most)
+        if self.fill_once(source.tcp(), most)? == PIPE_BYTES && most > PIPE_BYTES {
+            // One call moves no more, though a pipe holds more of large pages. The next fill meets
+            // any error again.
+            let (rest, flags) = (most - PIPE_BYTES, SpliceFlags::NONBLOCK);
+            self.filled += splice(source.tcp(), None, &self.writer, None, rest, flags).unwrap_or(0);
+        }
+        Ok(self.filled)
     }
 
     fn drain(&mut self, sink: &mut Stream, cx: &mut Context<'_>) -> io::Result<usize> {
@@ -184,8 +190,10 @@ mod tests {
     use rustix::fs::{OFlags, fcntl_setfl};
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
     use tokio::net::TcpListener;
+    use tokio::time::timeout;
 
     use super::*;
+    use crate::relay::Socket;
 
     async fn connected() -> (Stream, TcpStream) {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -212,6 +220,35 @@ mod tests {
             <KernelPipe as Pipe<_>>::take(Instant::now()).is_none(),
             "lanes should copy for a while"
         );
+    }
+
+    #[tokio::test]
+    async fn more_than_a_pipes_size_arrives_whole_and_no_byte_beyond_it() {
+        const WANTED: usize = PIPE_BYTES + 2000;
+        let ((mut source, mut sender), (mut sink, mut receiver)) =
+            (connected().await, connected().await);
+        let mut sent = vec![0; WANTED + 100];
+        fastrand::Rng::with_seed(1).fill(&mut sent);
+        // This also grows the socket's buffer to fit.
+        source.wake_at(sent.len() as u32).unwrap();
+        timeout(Duration::from_secs(30), sender.write_all(&sent)).await.unwrap().unwrap();
+        source.tcp().readable().await.unwrap();
+
+        let relay = async move {
+            let (mut pipe, mut left) = (PipeEnds::open().unwrap(), WANTED);
+            while left > 0 {
+                left -= pipe.fill(&mut source, left).unwrap();
+                poll_fn(|cx| {
+                    pipe.drain(&mut sink, cx).unwrap();
+                    if pipe.is_empty() { Poll::Ready(()) } else { Poll::Pending }
+                })
+                .await;
+            }
+            drop(sink);
+        };
+        let mut received = Vec::new();
+        tokio::join!(relay, receiver.read_to_end(&mut received)).1.unwrap();
+        assert!(received == sent[..WANTED]);
     }
 
     #[tokio::test]

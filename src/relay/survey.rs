@@ -11,11 +11,11 @@ use crate::session::{Moment, Pass, Session, Side, Stop};
 /// Enough for a request's head, or a partition's, and the header of the batch that follows.
 const FIRST_PEEK: usize = 512;
 /// Where heads are closer than this, one long peek costs less than a short one for each.
-const WORTH_SKIPPING: usize = 4 * 1024;
+const WORTH_SKIPPING: usize = 28 * 1024;
 const PEEK_GROWTH: usize = 8;
 /// A lane stops asking how much has arrived after finding little this many times in a row.
 const TRIES_IN_VAIN: u8 = 4;
-/// After finding heads too close together, it copies this many long reads before it looks again.
+/// After finding short frames close together, it copies this many long reads before it looks again.
 const READS_WHEN_DENSE: u8 = 64;
 
 /// Decides which of a lane's reads begin with a survey.
@@ -49,11 +49,11 @@ impl Surveyor {
         std::mem::take(&mut self.has_caught_up)
     }
 
-    /// One long read suggests that more will follow. `opaque` bytes with no head come next.
-    pub fn note_read<S: Socket>(&mut self, length: usize, opaque: usize) {
+    /// One long read suggests that more will follow.
+    pub fn note_read<S: Socket>(&mut self, length: usize, rest_of_frame: usize) {
         if length >= S::Pipe::PAYS_WITH_HEADS_FROM {
-            let is_sparse = opaque >= S::Pipe::PAYS_FROM;
-            self.reads_to_copy = if is_sparse { 0 } else { self.reads_to_copy.saturating_sub(1) };
+            let is_long = rest_of_frame >= S::Pipe::PAYS_FROM;
+            self.reads_to_copy = if is_long { 0 } else { self.reads_to_copy.saturating_sub(1) };
             if !self.prefers_copying() {
                 self.allow(TRIES_IN_VAIN);
             }
@@ -77,9 +77,12 @@ impl Surveyor {
             let survey = SCRATCH.with_borrow_mut(|scratch| {
                 Survey::of(&**source, waiting.min(most), (session, from), moment, scratch)
             });
+            // A long peek copies bytes in, and its splice still saves copying them out.
+            let is_bulk = survey.taken.is_none()
+                && survey.unchanged + session.rest_of_frame(from) >= 2 * S::Pipe::PAYS_FROM;
             if survey.is_unsupported {
                 self.tries_left = None;
-            } else if survey.is_denser_than(S::Pipe::PAYS_WITH_HEADS_FROM) {
+            } else if !is_bulk && survey.is_denser_than(S::Pipe::PAYS_WITH_HEADS_FROM) {
                 self.reads_to_copy = READS_WHEN_DENSE;
                 self.allow(0);
             }

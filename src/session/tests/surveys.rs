@@ -33,15 +33,32 @@ fn relay_fetch(link: &mut Link, partitions: usize, each: usize) -> f64 {
 
 #[test]
 fn only_the_heads_of_many_partitions_are_copied() {
-    let copied = relay_fetch(&mut warmed_up(""), 48, 20_000);
+    let copied = relay_fetch(&mut warmed_up(""), 48, 30_000);
     assert!(copied < 0.04, "{copied}");
+}
+
+#[test]
+fn close_heads_share_long_peeks_and_are_still_spliced() {
+    for (partitions, each) in [(24, 20_000), (5_000, 20)] {
+        let mut link = warmed_up("");
+        for _ in 0..3 {
+            let broker = link.socket(Side::Broker);
+            (broker.peeks, broker.spliced) = Default::default();
+            link.socket(Side::Client).written.clear();
+            relay_fetch(&mut link, partitions, each);
+
+            let broker = link.socket(Side::Broker);
+            assert!(broker.peeks.get() < 12, "{} peeks", broker.peeks.get());
+            assert_eq!(broker.spliced, fetched(1, partitions, each).len());
+        }
+    }
 }
 
 #[test]
 fn a_kernel_that_cannot_peek_far_gives_the_same_bytes() {
     let mut link = warmed_up("");
     link.socket(Side::Broker).lacks_peek_offset = true;
-    let copied = relay_fetch(&mut link, 48, 20_000);
+    let copied = relay_fetch(&mut link, 48, 30_000);
     assert!(copied > 0.1, "{copied}");
 }
 
