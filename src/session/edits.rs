@@ -31,7 +31,11 @@ impl Edits {
     }
 
     /// Passes on the input up to the end of the last span, and returns how much input that was.
+    #[inline]
     pub(super) fn apply(&mut self, pass: &mut Pass<'_>) -> usize {
+        if self.is_empty() {
+            return 0;
+        }
         self.spans.drain(..).fold(0, |done, (span, bytes)| {
             done + pass.forward(span.start - done) + pass.replace(span.len(), bytes)
         })

@@ -66,7 +66,7 @@ pub(crate) trait Attached: Debug + Send {
     }
 
     /// Returns new bytes for the end of the landmark, if the broker must not see it as it is.
-    fn request_landmark(&mut self, landmark: Landmark<'_>) -> Result<Option<Patch>, Objection> {
+    fn request_landmark(&mut self, landmark: &Landmark<'_>) -> Result<Option<Patch>, Objection> {
         Ok(None)
     }
 
@@ -90,7 +90,7 @@ pub(crate) trait Attached: Debug + Send {
     }
 
     /// Returns new bytes for the end of the landmark, if the client must not see it as it is.
-    fn reply_landmark(&mut self, landmark: Landmark<'_>) -> Result<Option<Patch>, Objection> {
+    fn reply_landmark(&mut self, landmark: &Landmark<'_>) -> Result<Option<Patch>, Objection> {
         Ok(None)
     }
 

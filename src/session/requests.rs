@@ -355,7 +355,7 @@ impl Session {
                 if objection.is_some() {
                     return;
                 }
-                match (filter.request_landmark(landmark), &mut patches) {
+                match (filter.request_landmark(&landmark), &mut patches) {
                     (Ok(None), _) => {}
                     (Ok(Some(patch)), Some(all)) => all.replace(end - patch.len()..end, patch),
                     (Ok(Some(_)), None) => objection = Some(bad_request(UNCHECKED)),

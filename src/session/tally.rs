@@ -27,13 +27,13 @@ impl Tally {
     #[inline(always)]
     pub fn count(
         &mut self,
-        landmark: Landmark<'_>,
+        landmark: &Landmark<'_>,
         api: Api,
         broker: &Broker,
         connection: &ConnectionMetrics,
         names: &TopicNames,
     ) {
-        match landmark {
+        match *landmark {
             Landmark::Topic(key) => key.clone_into(&mut self.topic),
             Landmark::Error { code } | Landmark::Partition { error: code, .. } if code != 0 => {
                 broker.metrics.count_error(api.slot(), code);
@@ -50,7 +50,7 @@ impl Tally {
     /// Takes the landmarks of a Metadata reply.
     pub fn learn(
         &mut self,
-        landmark: Landmark<'_>,
+        landmark: &Landmark<'_>,
         connection: &ConnectionMetrics,
         names: &TopicNames,
     ) {
@@ -58,7 +58,7 @@ impl Tally {
             let topic = (!name.is_empty()).then(|| TopicLabel::named(name).text());
             connection.errors.count(Api::METADATA.slot(), code, topic);
         };
-        match landmark {
+        match *landmark {
             Landmark::NameAndId(name, id) => names.learn(id, name),
             Landmark::RefusedTopic { name, code } => count(name, code),
             // The full walk, which a filter that follows the reply gets, gives the same in parts.

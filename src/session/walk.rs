@@ -19,7 +19,7 @@ pub(super) struct Walk {
 impl Walk {
     /// Returns the walk that a reply needs, and where in the frame that starts. Its first
     /// `rewritten` bytes have been read for their addresses.
-    pub fn of(reply: &Reply, rewritten: usize, is_followed: bool) -> Option<(Self, usize)> {
+    pub fn of(reply: &Reply, rewritten: usize, is_followed: bool) -> Option<(Box<Self>, usize)> {
         let &Reply { api, version, size, .. } = reply;
         let (walker, start, is_counted) = match Walker::new(api, version, size - REPLY_HEAD_BYTES) {
             Some(walker) => (walker, REPLY_HEAD_BYTES, true),
@@ -27,7 +27,7 @@ impl Walk {
             None => (Walker::topic_ids(api, version, size - rewritten)?, rewritten, false),
         };
         let endpoints = Endpoints::of(api, version);
-        Some((Self { api, walker, endpoints, is_counted, is_patched: false }, start))
+        Some((Box::new(Self { api, walker, endpoints, is_counted, is_patched: false }), start))
     }
 
     /// Where the addresses are, once only the tail that has them is left.

@@ -6,6 +6,9 @@ use super::{ReadError, Reader};
 const PREFIX_BYTES: usize = 12;
 const MAGIC: i8 = 2;
 
+/// As `compression.type` spells them.
+pub(crate) const CODECS: [&str; 6] = ["none", "gzip", "snappy", "lz4", "zstd", "unknown"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct BatchHead {
     /// The size of the whole batch, with this head.
@@ -23,9 +26,10 @@ impl BatchHead {
 
     /// Returns `None` if the bytes do not start with the head of a batch in today's format.
     pub fn read(bytes: &[u8]) -> Option<Self> {
-        Self::parse(&mut Reader::new(bytes, false)).ok().flatten()
+        Self::parse(&mut Reader::new(bytes.first_chunk::<{ Self::BYTES }>()?, false)).ok().flatten()
     }
 
+    #[inline]
     fn parse(head: &mut Reader<'_>) -> Result<Option<Self>, ReadError> {
         let (base_offset, length, _leader_epoch) = (head.i64()?, head.i32()?, head.i32()?);
         let (magic, _checksum, attributes) = (head.i8()?, head.i32()?, head.i16()?);
@@ -36,16 +40,9 @@ impl BatchHead {
         Ok(is_batch.then_some(Self { size, records, base_offset, producer_id, attributes }))
     }
 
-    /// The codec as `compression.type` spells it, or `None` if the records are not compressed.
-    pub fn codec(&self) -> Option<&'static str> {
-        match self.attributes & 0b111 {
-            0 => None,
-            1 => Some("gzip"),
-            2 => Some("snappy"),
-            3 => Some("lz4"),
-            4 => Some("zstd"),
-            _ => Some("unknown"),
-        }
+    /// Its codec's place in [`CODECS`].
+    pub fn codec(&self) -> usize {
+        ((self.attributes & 0b111) as usize).min(CODECS.len() - 1)
     }
 
     /// Whether it holds a transaction's marker in place of records.

@@ -94,13 +94,38 @@ impl Terms {
 /// One partition of a request.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Asked<'a> {
-    /// Its name or id.
-    pub topic: &'a [u8],
     pub index: i32,
     pub offset: i64,
     pub max_bytes: i32,
     /// All its fixed fields, as they came.
     pub entry: &'a [u8],
+}
+
+/// The partitions under one topic of a request that has been checked.
+#[derive(Debug)]
+pub(crate) struct Partitions<'a> {
+    reader: Reader<'a>,
+    version: i16,
+    left: usize,
+}
+
+impl<'a> Iterator for Partitions<'a> {
+    type Item = Asked<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Asked<'a>> {
+        self.left = self.left.checked_sub(1)?;
+        let entry = self.reader.take(entry_length(self.version)).ok()?;
+        self.reader.skip_tags().ok()?;
+        // From v9, a leader epoch stands between the index and the offset.
+        let offset = entry.get(if self.version >= 9 { 8 } else { 4 }..)?;
+        Some(Asked {
+            index: i32::from_be_bytes(*entry.first_chunk()?),
+            offset: i64::from_be_bytes(*offset.first_chunk()?),
+            max_bytes: i32::from_be_bytes(*entry.last_chunk()?),
+            entry,
+        })
+    }
 }
 
 /// A request that has been checked from end to end.
@@ -129,8 +154,8 @@ impl<'a> FetchRequest<'a> {
         let terms = Terms::read(&mut reader, version)?;
         let terms_span = start..reader.position();
 
-        let (start, mut partition_count) = (reader.position(), 0);
-        let has_inner_tags = read_asked(&mut reader, version, |_| partition_count += 1)?;
+        let start = reader.position();
+        let (partition_count, has_inner_tags) = check_topics(&mut reader, version)?;
         let topics = since(start, &reader);
         let start = reader.position();
         read_forgotten(&mut reader, version, |_, _| ())?;
@@ -161,9 +186,22 @@ impl<'a> FetchRequest<'a> {
         })
     }
 
-    pub fn for_each_asked(&self, visit: impl FnMut(Asked<'a>)) {
+    /// Visits each topic's name or id, with its partitions.
+    pub fn for_each_topic(&self, mut visit: impl FnMut(&'a [u8], &mut Partitions<'a>)) {
+        let mut it =
+            Partitions { reader: self.reader(self.topics), version: self.version, left: 0 };
+        let mut read = || -> Result<()> {
+            for _ in 0..it.reader.count()? {
+                let topic = read_topic(&mut it.reader, self.version)?;
+                it.left = it.reader.count()?;
+                visit(topic, &mut it);
+                it.by_ref().for_each(drop);
+                it.reader.skip_tags()?;
+            }
+            Ok(())
+        };
         // These bytes have been read once already, so this cannot fail.
-        let _ = read_asked(&mut self.reader(self.topics), self.version, visit);
+        let _ = read();
     }
 
     pub fn for_each_forgotten(&self, visit: impl FnMut(&'a [u8], i32)) {
@@ -230,34 +268,22 @@ pub(crate) fn entry_length(version: i16) -> usize {
     }
 }
 
-/// Returns whether any tagged field went by.
-fn read_asked<'a>(
-    reader: &mut Reader<'a>,
-    version: i16,
-    mut visit: impl FnMut(Asked<'a>),
-) -> Result<bool> {
-    let mut has_tags = false;
-    let mut skip_tags = |reader: &mut Reader<'_>| {
-        let start = reader.position();
-        reader.skip_tags().map(|()| has_tags |= reader.position() > start + 1)
-    };
+/// Returns the number of partitions, and whether any tagged field went by.
+fn check_topics(reader: &mut Reader<'_>, version: i16) -> Result<(usize, bool)> {
+    let (mut partitions, mut has_tags) = (0, false);
+    let (entry, no_tags) = (entry_length(version), usize::from(is_flexible(version)));
     for _ in 0..reader.count()? {
-        let topic = read_topic(reader, version)?;
-        for _ in 0..reader.count()? {
-            let entry = reader.take(entry_length(version))?;
-            let mut fields = Reader::new(entry, false);
-            let index = fields.i32()?;
-            if version >= 9 {
-                let _leader_epoch = fields.i32()?;
-            }
-            let offset = fields.i64()?;
-            fields.skip(fields.remaining() - size_of::<i32>())?;
-            visit(Asked { topic, index, offset, max_bytes: fields.i32()?, entry });
-            skip_tags(reader)?;
+        read_topic(reader, version)?;
+        let (count, start) = (reader.count()?, reader.position());
+        for _ in 0..count {
+            reader.take(entry)?;
+            reader.skip_tags()?;
         }
-        skip_tags(reader)?;
+        reader.skip_tags()?;
+        partitions += count;
+        has_tags |= reader.position() - start > count * (entry + no_tags) + no_tags;
     }
-    Ok(has_tags)
+    Ok((partitions, has_tags))
 }
 
 fn read_forgotten<'a>(

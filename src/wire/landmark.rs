@@ -74,14 +74,10 @@ pub(crate) enum Landmark<'a> {
 }
 
 impl Landmark<'_> {
-    /// As it is once `patch` has replaced its last bytes. Only a partition's head is read anew.
-    pub fn patched(self, patch: &[u8]) -> Self {
-        match (self, patch) {
-            (Self::Partition { .. }, &[a, b, c, d, high, low]) => Self::Partition {
-                index: i32::from_be_bytes([a, b, c, d]),
-                error: i16::from_be_bytes([high, low]),
-            },
-            _ => self,
+    /// Notes that `patch` has replaced its last bytes. Only a partition's head is read anew.
+    pub fn patch(&mut self, patch: &[u8]) {
+        if let (Self::Partition { index, error }, &[a, b, c, d, high, low]) = (self, patch) {
+            (*index, *error) = (i32::from_be_bytes([a, b, c, d]), i16::from_be_bytes([high, low]));
         }
     }
 }

@@ -58,7 +58,7 @@ mod walk;
 mod writer;
 
 pub(crate) use api::Api;
-pub(crate) use batch::BatchHead;
+pub(crate) use batch::{BatchHead, CODECS};
 pub(crate) use error_code::ErrorCode;
 pub(crate) use foreign::Foreign;
 pub(crate) use generated::FieldName;

@@ -85,7 +85,10 @@ pub(super) enum Step {
         has_id: bool,
     },
     Partition,
-    PartitionThenError,
+    /// A quiet one is reported only if it has an error.
+    PartitionThenError {
+        is_quiet: bool,
+    },
     Broker,
     Session,
     Bounds,
@@ -210,7 +213,10 @@ impl Planner {
                 let has_id = role(2) == Some(Role::TopicId);
                 (Step::ListedTopic { has_id }, 2 + usize::from(has_id))
             }
-            (Some(Role::Partition), Some(Role::Error), ..) => (Step::PartitionThenError, 2),
+            (Some(Role::Partition), Some(Role::Error), ..) => {
+                let is_quiet = self.api == Api::PRODUCE && self.scope == Scope::ReplyToTail;
+                (Step::PartitionThenError { is_quiet }, 2)
+            }
             (Some(Role::TypedName), Some(Role::NameType), ..) => {
                 (Step::NameThenType(self.typed_names()), 2)
             }

@@ -24,8 +24,9 @@ fn malformed<T>(why: &'static str) -> Result<T> {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Reader<'a> {
-    arrived: &'a [u8],
-    position: usize,
+    /// The unread bytes of the frame that have arrived, and the position after them.
+    rest: &'a [u8],
+    arrived: usize,
     end: usize,
     flexible: bool,
 }
@@ -38,12 +39,13 @@ impl<'a> Reader<'a> {
 
     /// Reads a frame that ends at `end`, which may lie before or beyond the end of `arrived`.
     pub fn partial(arrived: &'a [u8], end: usize, flexible: bool) -> Self {
-        Self { arrived, position: 0, end, flexible }
+        Self::within(arrived, 0..end, flexible)
     }
 
     /// Reads the bytes at `span`, with positions that count from the start of `frame`.
     pub(super) fn within(frame: &'a [u8], span: Range<usize>, flexible: bool) -> Self {
-        Self { arrived: frame, position: span.start, end: span.end, flexible }
+        let rest = frame.get(span.start..span.end.min(frame.len())).unwrap_or_default();
+        Self { rest, arrived: span.start + rest.len(), end: span.end, flexible }
     }
 
     pub(super) fn is_flexible(&self) -> bool {
@@ -51,12 +53,12 @@ impl<'a> Reader<'a> {
     }
 
     pub fn position(&self) -> usize {
-        self.position
+        self.arrived - self.rest.len()
     }
 
     /// Bytes to the frame's end, arrived or not.
     pub fn remaining(&self) -> usize {
-        self.end - self.position
+        self.end - self.position()
     }
 
     /// Checks a claimed length against the frame, without waiting for its bytes.
@@ -67,20 +69,20 @@ impl<'a> Reader<'a> {
         Ok(length)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, length: usize) -> Result<&'a [u8]> {
-        let end = self.position + self.fitting(length)?;
-        let bytes = self.arrived.get(self.position..end).ok_or(ReadError::Short)?;
-        self.position = end;
+        let Some((bytes, rest)) = self.rest.split_at_checked(length) else {
+            return self.fitting(length).and(Err(ReadError::Short));
+        };
+        self.rest = rest;
         Ok(bytes)
     }
 
     /// Takes as many of `length` bytes, which must fit the frame, as have arrived.
     #[inline]
     pub(super) fn take_arrived(&mut self, length: usize) -> &'a [u8] {
-        let rest = self.arrived.get(self.position..).unwrap_or_default();
-        let bytes = rest.get(..length).unwrap_or(rest);
-        self.position += bytes.len();
+        let bytes;
+        (bytes, self.rest) = self.rest.split_at(length.min(self.rest.len()));
         bytes
     }
 
@@ -93,6 +95,7 @@ impl<'a> Reader<'a> {
         self.take(N)?.try_into().map_err(|_| ReadError::Short)
     }
 
+    #[inline]
     pub fn i8(&mut self) -> Result<i8> {
         self.array().map(i8::from_be_bytes)
     }
@@ -114,9 +117,9 @@ impl<'a> Reader<'a> {
 
     #[inline(always)]
     pub fn varint(&mut self) -> Result<u32> {
-        match self.arrived.get(self.position) {
-            Some(&byte @ ..0x80) if self.position < self.end => {
-                self.position += 1;
+        match self.rest {
+            &[byte @ ..0x80, ref rest @ ..] => {
+                self.rest = rest;
                 Ok(byte.into())
             }
             _ => self.long_varint(),

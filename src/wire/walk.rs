@@ -57,7 +57,8 @@ impl Walker {
     }
 
     /// Walks the `length` bytes after the correlation id of a reply that may end with broker
-    /// addresses, and stops at that tail. It reports no lists, entries or batches.
+    /// addresses, and stops at that tail. It reports no lists, entries or batches, and a Produce's
+    /// partitions only if they failed.
     pub fn new(api: Api, version: i16, length: usize) -> Option<Self> {
         matches!(api, Api::PRODUCE | Api::FETCH | Api::SHARE_FETCH | Api::SHARE_ACKNOWLEDGE)
             .then(|| Self::within(Scope::ReplyToTail, api, version, length))?
@@ -301,8 +302,11 @@ impl Walker {
                 });
             }
             Step::Partition => report!(Landmark::Partition { index: reader.i32()?, error: 0 }),
-            Step::PartitionThenError => {
-                report!(Landmark::Partition { index: reader.i32()?, error: reader.i16()? });
+            Step::PartitionThenError { is_quiet } => {
+                let (index, error) = (reader.i32()?, reader.i16()?);
+                if error != 0 || !is_quiet {
+                    report!(Landmark::Partition { index, error });
+                }
             }
             Step::Broker => {
                 let (id, host) = (reader.i32()?, short_text(reader, LONG_HOST)?);

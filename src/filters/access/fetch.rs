@@ -112,14 +112,14 @@ impl Fetching {
 
 /// Finds no refusals, since the request is checked again if there is one.
 fn is_all_readable(fetch: &FetchRequest<'_>, checker: &mut Checker) -> bool {
-    let (mut last, mut is_known) = (None, true);
-    fetch.for_each_asked(|asked| {
-        if last.replace(asked.topic.as_ptr()) != Some(asked.topic.as_ptr()) {
-            let permission = match asked.topic.try_into() {
+    let mut is_known = true;
+    fetch.for_each_topic(|topic, partitions| {
+        if partitions.next().is_some() {
+            let permission = match topic.try_into() {
                 Ok(id) if fetch.version >= fetch::TOPIC_IDS_SINCE => {
                     checker.check_id(Use::Read, id)
                 }
-                _ => checker.check(Use::Read, asked.topic),
+                _ => checker.check(Use::Read, topic),
             };
             is_known &= permission.is_ok();
         }

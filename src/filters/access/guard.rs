@@ -279,7 +279,7 @@ impl Attached for Guard {
         Ok(Follow::REPLY)
     }
 
-    fn request_landmark(&mut self, landmark: Landmark<'_>) -> Result<Option<Patch>, Objection> {
+    fn request_landmark(&mut self, &landmark: &Landmark<'_>) -> Result<Option<Patch>, Objection> {
         Ok(match self.streaming {
             Streaming::Produce { .. } => self.producing.mask(landmark, &mut self.checker),
             Streaming::Nothing => None,
@@ -328,7 +328,7 @@ impl Attached for Guard {
         Some((amendments.version, &amendments.refusals.as_ref()?.1.frame))
     }
 
-    fn reply_landmark(&mut self, landmark: Landmark<'_>) -> Result<Option<Patch>, Objection> {
+    fn reply_landmark(&mut self, &landmark: &Landmark<'_>) -> Result<Option<Patch>, Objection> {
         match self.passing.0 {
             Api::PRODUCE => return Ok(produce::unmask(landmark)),
             Api::FETCH | Api::SHARE_FETCH => self.fetching.see(landmark, &mut self.checker)?,

@@ -15,9 +15,7 @@ use crate::metrics::Figure;
 use crate::registry::ConnectionMetrics;
 use crate::session::Shared;
 use crate::wire::fetch::Bounds;
-use crate::wire::{Api, BatchHead, ErrorCode};
-
-pub(super) const CODECS: [&str; 6] = ["none", "gzip", "snappy", "lz4", "zstd", "unknown"];
+use crate::wire::{Api, BatchHead, CODECS, ErrorCode};
 
 type Page = Arc<Mutex<Option<Box<Notes>>>>;
 
@@ -128,11 +126,6 @@ impl Notes {
         Some(())
     }
 
-    pub fn reading(&mut self, topic: &TopicKey, partition: i32) -> Option<&mut Reading> {
-        let topic = self.topics.entry(topic, &mut self.allowance)?;
-        topic.read.entry(&partition, &mut self.allowance)
-    }
-
     pub fn transaction(&mut self, id: &Name) -> Option<&mut TransactionNotes> {
         self.transactions.entry(id, &mut self.allowance)
     }
@@ -224,18 +217,17 @@ pub(super) struct Volume {
 
 impl Volume {
     pub fn count(&mut self, batch: &BatchHead) {
-        let codec = batch.codec().and_then(|name| CODECS.iter().position(|it| *it == name));
-        self.batch_bytes[codec.unwrap_or(0)] += u64::from(batch.size);
+        self.batch_bytes[batch.codec()] += u64::from(batch.size);
         if !batch.is_control() {
             self.batches += 1;
             self.records += batch.records.max(0) as u64;
         }
     }
 
-    /// Multiplies what came from batches' headers.
-    pub fn scale(&mut self, factor: f64) {
-        // `round` would be a library call, on a path that every fetched partition takes.
-        let scale = |count: &mut u64| *count = (*count as f64 * factor + 0.5) as u64;
+    /// Multiplies what came from batches' headers by `whole` ÷ `seen`.
+    pub fn scale(&mut self, whole: u64, seen: u64) {
+        let scale =
+            |count: &mut u64| *count = count.saturating_mul(whole).saturating_add(seen / 2) / seen;
         self.batch_bytes.iter_mut().filter(|bytes| **bytes > 0).for_each(scale);
         scale(&mut self.records);
         scale(&mut self.batches);

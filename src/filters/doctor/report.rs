@@ -5,11 +5,12 @@ use std::time::Instant;
 
 use super::Name;
 use super::ledger::{Client, Errors, Group, Lag, Ledger, Seen, Topic};
-use super::notes::{CODECS, Volume};
+use super::notes::Volume;
 use super::table::Table;
 use crate::admin::status::{ErrorCount, Status};
 use crate::admin::usage;
 use crate::wire::Api;
+use crate::wire::CODECS;
 
 const MOST_NAMES: usize = 32;
 

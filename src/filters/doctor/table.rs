@@ -50,17 +50,22 @@ impl<A: Weigh, B: Weigh> Weigh for (A, B) {
 }
 
 #[derive(Debug)]
-pub(super) struct Table<K, V>(Vec<(K, V)>);
+pub(super) struct Table<K, V> {
+    entries: Vec<(K, V)>,
+    /// Partitions mostly come in order, so the entry after the last one used is tried first.
+    next: usize,
+}
 
 impl<K, V> Default for Table<K, V> {
     fn default() -> Self {
-        Self(Vec::new())
+        Self { entries: Vec::new(), next: 0 }
     }
 }
 
 impl<K: Weigh, V: Weigh> Weigh for Table<K, V> {
     fn weight(&self) -> usize {
-        self.0.capacity() * size_of::<(K, V)>() + self.0.iter().map(Weigh::weight).sum::<usize>()
+        self.entries.capacity() * size_of::<(K, V)>()
+            + self.entries.iter().map(Weigh::weight).sum::<usize>()
     }
 }
 
@@ -79,23 +84,29 @@ impl<K: Clone + Ord + Weigh, V: Weigh> Table<K, V> {
         allowance: &mut Allowance,
         make: impl FnOnce() -> V,
     ) -> Option<&mut V> {
-        let place = match self.find(key) {
+        let is_next = self.entries.get(self.next).is_some_and(|(next, _)| next == key);
+        let place = match if is_next { Ok(self.next) } else { self.find(key) } {
             Ok(place) => place,
             Err(place) => self.insert(place, (key.clone(), make()), allowance)?,
         };
-        Some(&mut self.0[place].1)
+        self.next = place + 1;
+        Some(&mut self.entries[place].1)
     }
 
     #[cold]
     fn insert(&mut self, place: usize, entry: (K, V), allowance: &mut Allowance) -> Option<usize> {
-        if self.0.len() == MOST_ENTRIES {
+        if self.entries.len() == MOST_ENTRIES {
             allowance.refuse();
             return None;
         }
-        let growth = if self.0.len() == self.0.capacity() { self.0.len() / 2 + 1 } else { 0 };
+        let growth = if self.entries.len() == self.entries.capacity() {
+            self.entries.len() / 2 + 1
+        } else {
+            0
+        };
         allowance.spend(growth * size_of::<(K, V)>() + entry.weight()).then(|| {
-            self.0.reserve_exact(growth);
-            self.0.insert(place, entry);
+            self.entries.reserve_exact(growth);
+            self.entries.insert(place, entry);
             place
         })
     }
@@ -114,52 +125,52 @@ impl<K, V> Table<K, V> {
     where
         K: Borrow<Q>,
     {
-        self.0.binary_search_by(|(other, _)| other.borrow().cmp(key))
+        self.entries.binary_search_by(|(other, _)| other.borrow().cmp(key))
     }
 
     pub fn get<Q: Ord + ?Sized>(&self, key: &Q) -> Option<&V>
     where
         K: Borrow<Q>,
     {
-        self.find(key).ok().map(|place| &self.0[place].1)
+        self.find(key).ok().map(|place| &self.entries[place].1)
     }
 
     pub fn get_mut<Q: Ord + ?Sized>(&mut self, key: &Q) -> Option<&mut V>
     where
         K: Borrow<Q>,
     {
-        self.find(key).ok().map(|place| &mut self.0[place].1)
+        self.find(key).ok().map(|place| &mut self.entries[place].1)
     }
 
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.entries.len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.entries.is_empty()
     }
 
     /// Whether it will soon take no more keys.
     pub fn is_crowded(&self) -> bool {
-        self.0.len() > MOST_ENTRIES / 8 * 7
+        self.entries.len() > MOST_ENTRIES / 8 * 7
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&K, &V)> + Clone {
-        self.0.iter().map(|(key, value)| (key, value))
+        self.entries.iter().map(|(key, value)| (key, value))
     }
 
     pub fn values(&self) -> impl Iterator<Item = &V> + Clone {
-        self.0.iter().map(|(_, value)| value)
+        self.entries.iter().map(|(_, value)| value)
     }
 
     pub fn values_mut(&mut self) -> impl Iterator<Item = &mut V> {
-        self.0.iter_mut().map(|(_, value)| value)
+        self.entries.iter_mut().map(|(_, value)| value)
     }
 
     pub fn retain(&mut self, mut keep: impl FnMut(&K, &mut V) -> bool) {
-        self.0.retain_mut(|(key, value)| keep(key, value));
-        if self.0.len() <= self.0.capacity() / 2 {
-            self.0.shrink_to_fit();
+        self.entries.retain_mut(|(key, value)| keep(key, value));
+        if self.entries.len() <= self.entries.capacity() / 2 {
+            self.entries.shrink_to_fit();
         }
     }
 }

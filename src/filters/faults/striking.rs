@@ -217,7 +217,7 @@ impl Attached for Striking {
         }
     }
 
-    fn reply_landmark(&mut self, landmark: Landmark<'_>) -> Result<Option<Patch>, Objection> {
+    fn reply_landmark(&mut self, &landmark: &Landmark<'_>) -> Result<Option<Patch>, Objection> {
         Ok(match (&self.passing, landmark) {
             (Some((OnReply::Throttle(by), _)), Landmark::Throttle { .. }) => {
                 Some(millis(*by).into())

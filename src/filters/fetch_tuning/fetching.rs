@@ -151,7 +151,7 @@ impl Attached for Fetching {
         }
     }
 
-    fn reply_landmark(&mut self, landmark: Landmark<'_>) -> Result<Option<Patch>, Objection> {
+    fn reply_landmark(&mut self, landmark: &Landmark<'_>) -> Result<Option<Patch>, Objection> {
         if self.passing != Passing::PlannedFetch {
             return Ok(None);
         }

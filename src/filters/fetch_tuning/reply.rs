@@ -55,8 +55,8 @@ impl Reply {
 
 impl Tuner {
     /// Returns new bytes for the end of the landmark, if the client must not see it as it is.
-    pub fn see(&mut self, landmark: Landmark<'_>, counters: &Counters) -> Option<&'static [u8]> {
-        match landmark {
+    pub fn see(&mut self, landmark: &Landmark<'_>, counters: &Counters) -> Option<&'static [u8]> {
+        match *landmark {
             Landmark::Throttle { millis } => self.reply.is_void = millis > 0,
             Landmark::Error { code } if code != 0 && self.reply.mark.is_some() => {
                 self.reply.is_void = true;
@@ -177,31 +177,35 @@ impl Tuner {
     }
 
     fn advance(&mut self, step: impl FnOnce(&mut Batches)) {
-        self.reply.records.as_mut().map(step);
-        let Some(records) = self.reply.records.take_if(|records| records.has_passed()) else {
-            return;
-        };
-        if let Some(slot) = self.reply.partition {
-            self.judge(slot, &records);
+        let Some(records) = &mut self.reply.records else { return };
+        step(records);
+        if records.has_passed() {
+            let length = records.length;
+            self.judge_records();
+            self.reply.records = None;
+            self.reply.room = self.reply.room.saturating_sub(length);
+            self.reply.has_records |= length > 0;
         }
-        self.reply.room = self.reply.room.saturating_sub(records.length);
-        self.reply.has_records |= records.length > 0;
     }
 
-    fn judge(&mut self, slot: Slot, records: &Batches) {
+    fn judge_records(&mut self) {
+        let (Some(slot), Some(records)) = (self.reply.partition, &self.reply.records) else {
+            return;
+        };
         let (limit, reads_committed) = (self.limit(slot), self.table.reads_committed);
         let Some(bounds) = self.table[slot].bounds else { return };
         let stops_short = records.leaves_backlog(bounds.end(reads_committed), limit);
         let has_backlog = self.table.note_reach(slot, stops_short);
+        let (length, has_whole_batch) = (records.length, records.has_whole_batch());
         let (reply, partition) = (&mut self.reply, &mut self.table[slot]);
-        reply.served += usize::from(partition.lag > 0 && records.length > 0);
+        reply.served += usize::from(partition.lag > 0 && length > 0);
 
         // Only the first partition with data is sure of a whole batch.
-        let had_turn = records.has_whole_batch() || !reply.has_records;
+        let had_turn = has_whole_batch || !reply.has_records;
         if had_turn && partition.lag > 0 {
             partition.served_in = self.cycle.number;
         }
-        let ran_out = reply.has_records && records.length >= reply.room;
+        let ran_out = reply.has_records && length >= reply.room;
         let is_short = !had_turn || (ran_out && reply.room < bytes(partition.max_bytes));
         reply.was_cut_short |= has_backlog && is_short;
     }

@@ -15,7 +15,9 @@ use crate::cluster::{TopicLabel, TopicNames};
 use crate::flow::Account;
 use crate::lock::lock;
 use crate::wire::Writer;
-use crate::wire::fetch::{self, Asked, Bounds, FetchRequest, LONGEST_ENTRY, TOPIC_IDS_SINCE};
+use crate::wire::fetch::{
+    self, Asked, Bounds, FetchRequest, LONGEST_ENTRY, Partitions, TOPIC_IDS_SINCE,
+};
 
 pub(super) const MOST_PARTITIONS: usize = 32 * 1024;
 /// A partition that is left out for this long is taken to be paused or revoked.
@@ -155,9 +157,9 @@ impl Table {
         self.expire(now);
         self.make_room(request.partition_count)?;
 
-        let (mut outcome, mut topic) = (Some(()), None);
-        request.for_each_asked(|asked| {
-            outcome = outcome.and_then(|()| self.ask(&asked, &mut topic, names, now));
+        let mut outcome = Some(());
+        request.for_each_topic(|key, partitions| {
+            outcome = outcome.and_then(|()| self.ask_topic(key, partitions, names, now));
         });
         outcome?;
         if request.terms.session.is_incremental() {
@@ -266,22 +268,26 @@ impl Table {
         writer.into_bytes()
     }
 
-    /// `topic` is that of the partition before, which saves looking it up for each.
-    fn ask(
+    fn ask_topic(
         &mut self,
-        asked: &Asked<'_>,
-        topic: &mut Option<Slot>,
+        key: &[u8],
+        partitions: &mut Partitions<'_>,
         names: &TopicNames,
         now: Instant,
     ) -> Option<()> {
-        if topic.is_none_or(|topic| *self.topics[topic as usize].key != *asked.topic) {
-            let next =
-                self.find_topic(asked.topic).or_else(|| self.add_topic(asked.topic, names))?;
-            self.changes.splits_topics |= self.note_entry(next);
-            *topic = Some(next);
+        let Some(first) = partitions.next() else { return Some(()) };
+        let topic = self.find_topic(key).or_else(|| self.add_topic(key, names))?;
+        // Two entries in a row are as good as one.
+        if self.changes.asked.last().is_none_or(|&last| self[last].topic != topic) {
+            self.changes.splits_topics |= self.note_entry(topic);
         }
-        let known = self.find((*topic)?, asked.index);
-        let slot = known.or_else(|| self.add_partition((*topic)?, asked.index, now))?;
+        self.ask(topic, &first, now)?;
+        partitions.try_for_each(|asked| self.ask(topic, &asked, now))
+    }
+
+    fn ask(&mut self, topic: Slot, asked: &Asked<'_>, now: Instant) -> Option<()> {
+        let known = self.find(topic, asked.index);
+        let slot = known.or_else(|| self.add_partition(topic, asked.index, now))?;
         let was_fetched = self.roster.queue_of(slot) == Some(Queue::Fetched);
         let partition = &mut self.partitions[slot as usize];
         if std::mem::replace(&mut partition.asked_in, self.message) == self.message {

@@ -185,7 +185,7 @@ impl Attached for Steering {
         self.filter.fetched_bytes[source].add(reply.size as u64);
     }
 
-    fn reply_landmark(&mut self, landmark: Landmark<'_>) -> Result<Option<Patch>, Objection> {
+    fn reply_landmark(&mut self, &landmark: &Landmark<'_>) -> Result<Option<Patch>, Objection> {
         if self.has_added && self.redirects.shows_ignoring(landmark, self.now) {
             self.give_up();
         }

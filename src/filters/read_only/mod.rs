@@ -171,7 +171,7 @@ impl Attached for Guard {
         }
     }
 
-    fn request_landmark(&mut self, landmark: Landmark<'_>) -> Result<Option<Patch>, Objection> {
+    fn request_landmark(&mut self, &landmark: &Landmark<'_>) -> Result<Option<Patch>, Objection> {
         if let Some(refusal) = &mut self.refusal {
             refusal.see(landmark, &self.shared.memory)?;
         }

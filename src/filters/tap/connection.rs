@@ -103,7 +103,7 @@ impl Attached for Tapped {
         Ok(Follow { reply: expects_reply, ..Follow::REQUEST })
     }
 
-    fn request_landmark(&mut self, landmark: Landmark<'_>) -> Result<Option<Patch>, Objection> {
+    fn request_landmark(&mut self, &landmark: &Landmark<'_>) -> Result<Option<Patch>, Objection> {
         match (self.unacknowledged.as_mut().or(self.awaited.back_mut()), landmark) {
             (Some(draft), Landmark::Batch(head)) => draft.add_batch(head),
             (Some(draft), _) => self.context.note_name(draft, landmark),
@@ -127,7 +127,7 @@ impl Attached for Tapped {
         };
     }
 
-    fn reply_landmark(&mut self, landmark: Landmark<'_>) -> Result<Option<Patch>, Objection> {
+    fn reply_landmark(&mut self, &landmark: &Landmark<'_>) -> Result<Option<Patch>, Objection> {
         let Some(draft) = self.awaited.front_mut() else { return Ok(None) };
         match landmark {
             Landmark::Error { code } | Landmark::Partition { error: code, .. } => {

@@ -141,8 +141,7 @@ impl Session {
         }
         let (walk, start) = Walk::of(reply, rewritten, !followers.is_empty()).unzip();
         let replies = &mut self.replies;
-        (replies.left, replies.followers, replies.walk) =
-            (reply.size, followers, walk.map(Box::new));
+        (replies.left, replies.followers, replies.walk) = (reply.size, followers, walk);
         replies.tally.begin_reply(reply.api, reply.version);
         start.unwrap_or(0)
     }
@@ -195,28 +194,31 @@ impl Session {
             return Ok(input.len());
         };
         let (names, mut objection) = (&self.shared.cluster.topics, None);
-        let walked = walk.walker.walk(input, |mut landmark, end| {
+        let start = walk.walker.position();
+        let walked = walk.walker.walk_spans(input, |mut landmark, span| {
             // A reply goes back through the chain, so each filter sees the work of the later ones.
             for place in followers.last_to_first() {
                 let Some(filter) = self.filters.at_mut(place) else { continue };
-                match filter.reply_landmark(landmark) {
+                match filter.reply_landmark(&landmark) {
                     Ok(None) => {}
                     Ok(Some(patch)) => {
-                        (walk.is_patched, landmark) = (true, landmark.patched(&patch));
-                        edits.replace(offset + end - patch.len()..offset + end, patch);
+                        walk.is_patched = true;
+                        landmark.patch(&patch);
+                        let end = offset + span.end.saturating_sub(start);
+                        edits.replace(end - patch.len()..end, patch);
                     }
                     Err(first) => _ = objection.get_or_insert(first),
                 }
             }
             if walk.is_counted {
-                tally.count(landmark, walk.api, &self.broker, &self.seen, names);
+                tally.count(&landmark, walk.api, &self.broker, &self.seen, names);
                 if let Landmark::Throttle { millis: millis @ 1.. } = landmark {
                     self.throttled_until = Some(now + Duration::from_millis(millis as u64));
                     self.seen.note_throttle(millis as u64, now);
                     self.leases.lapse();
                 }
             } else if walk.api == Api::METADATA {
-                tally.learn(landmark, &self.seen, names);
+                tally.learn(&landmark, &self.seen, names);
             }
         });
         objection.map_or(Ok(()), Err)?;

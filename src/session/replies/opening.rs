@@ -175,7 +175,7 @@ impl Session {
             let earlier = self.replies.followers.before(place);
             // weir wrote this frame, so it is well formed.
             let _ = walk.walker.walk(frame.get(start..).unwrap_or_default(), |landmark, _| {
-                self.filters.tell(earlier, |filter| _ = filter.reply_landmark(landmark));
+                self.filters.tell(earlier, |filter| _ = filter.reply_landmark(&landmark));
             });
         }
     }

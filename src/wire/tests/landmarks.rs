@@ -18,7 +18,7 @@ use super::{reply, request};
 use crate::fuzz::check_message;
 use crate::wire::Landmark::{Broker, Error, Group, LongName, Resource, Topic, Transaction};
 use crate::wire::schema::Role;
-use crate::wire::{Api, FieldName, Landmark, Message, Subject};
+use crate::wire::{Api, CODECS, FieldName, Landmark, Message, Subject};
 
 fn found(message: Message<'_>) -> Vec<Landmark<'_>> {
     let mut found = Vec::new();
@@ -165,8 +165,8 @@ fn only_whole_batches_are_reported() {
     };
     assert_eq!((first.size as usize, first.records), (batch.len(), 3));
     assert_eq!((first.base_offset, first.producer_id), (10, 77));
-    assert_eq!((first.codec(), first.is_control()), (None, false));
-    assert_eq!((second.codec(), second.is_control()), (Some("zstd"), false));
+    assert_eq!((CODECS[first.codec()], first.is_control()), ("none", false));
+    assert_eq!((CODECS[second.codec()], second.is_control()), ("zstd", false));
     check_message((Api::PRODUCE, 9), true, &frame, 1);
 }
 

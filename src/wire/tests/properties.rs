@@ -226,6 +226,7 @@ fn a_walk_to_the_tail_finds_what_a_whole_walk_does() {
             Landmark::TopicId(id) => Some(format!("{:?}", Landmark::Topic(&id))),
             Landmark::List { .. } | Landmark::Entry { .. } | Landmark::Broker { .. } => None,
             Landmark::RecordBytes(_) => None,
+            Landmark::Partition { error: 0, .. } if api == Api::PRODUCE => None,
             other => Some(format!("{other:?}")),
         };
         let [short, whole] = [landmarks(walker, &frame[8..], 3), landmarks(whole, &frame, 3)]

@@ -34,7 +34,8 @@ fn commit(notes: &mut Notes, commits: u64, offset: u64) {
 
 fn fetch(notes: &mut Notes, offset: u64, end: u64) {
     notes.count(Api::FETCH, 1);
-    let reading = notes.reading(&topic("orders"), 0).unwrap();
+    let orders = notes.topics.entry(&topic("orders"), &mut notes.allowance).unwrap();
+    let reading = orders.read.entry(&0, &mut notes.allowance).unwrap();
     reading.fetch_at(offset as i64);
     reading.log = Some((0, end as i64));
     heartbeat(notes);

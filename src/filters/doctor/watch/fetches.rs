@@ -32,11 +32,11 @@ struct Fetching {
 }
 
 /// The partition that a reply has reached.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 struct Answered {
     index: i32,
-    bounds: Option<Bounds>,
-    volume: Volume,
+    /// Bytes of records.
+    length: usize,
 }
 
 impl Fetches {
@@ -53,11 +53,17 @@ impl Fetches {
             let wait = if fetch.terms.min_bytes > 0 { fetch.terms.max_wait_millis } else { 0 };
             state.hasty_wait_millis = (wait < HASTY_MILLIS).then_some(wait.max(0));
             state.reads_committed = fetch.terms.reads_committed();
-            fetch.for_each_asked(|asked| {
+            fetch.for_each_topic(|topic, partitions| {
+                let mut partitions = partitions.filter(|asked| asked.offset >= 0).peekable();
                 // No topic has so long a name, and the buffer would keep its size.
-                if asked.topic.len() <= u8::MAX.into() && asked.offset >= 0 {
-                    state.asked.set(asked.topic, fetch.version >= TOPIC_IDS_SINCE);
-                    let reading = notes.reading(&state.asked, asked.index);
+                if topic.len() > u8::MAX.into() || partitions.peek().is_none() {
+                    return;
+                }
+                state.asked.set(topic, fetch.version >= TOPIC_IDS_SINCE);
+                let allowance = &mut notes.allowance;
+                let Some(topic) = notes.topics.entry(&state.asked, allowance) else { return };
+                for asked in partitions {
+                    let reading = topic.read.entry(&asked.index, allowance);
                     reading.into_iter().for_each(|reading| reading.fetch_at(asked.offset));
                 }
             });
@@ -67,27 +73,32 @@ impl Fetches {
     /// `topic` is the one that the reply had reached before this landmark.
     pub fn see(
         &mut self,
-        landmark: Landmark<'_>,
+        landmark: &Landmark<'_>,
         topic: &TopicKey,
         notebook: &Notebook,
         now: Instant,
     ) {
         let state = self.0.get_or_insert_default();
         match (landmark, &mut state.partition) {
-            (Landmark::Topic(_), _) => state.end_topic(topic, notebook, now),
-            (Landmark::Partition { index, error }, _) => {
-                state.end_partition(topic, notebook, now);
-                state.partition = (error == 0).then(|| Answered { index, ..Answered::default() });
+            (Landmark::Topic(_), _) => state.write_notes(topic, notebook, now),
+            (&Landmark::Partition { index, error }, partition) => {
+                *partition = (error == 0).then_some(Answered { index, length: 0 });
             }
-            (Landmark::Bounds(bounds), Some(partition)) => partition.bounds = Some(bounds),
-            (Landmark::Records { length }, Some(partition)) => {
-                partition.volume.bytes = length as u64;
+            (&Landmark::Bounds(bounds), Some(partition)) => {
+                state.bounds.push((partition.index, bounds));
+                if state.bounds.len() == MOST_UNNOTED {
+                    state.write_notes(topic, notebook, now);
+                }
+            }
+            (&Landmark::Records { length }, Some(partition)) => {
+                partition.length = length;
+                state.fetched.bytes += length as u64;
                 state.has_records |= length > 0;
             }
             // Only the first piece is sure to start with a header.
             (Landmark::RecordBytes(start), Some(partition)) => {
-                count_batches(start, &mut partition.volume);
-                state.end_partition(topic, notebook, now);
+                state.fetched.add(&count_batches(start, partition.length));
+                state.partition = None;
             }
             _ => {}
         }
@@ -95,7 +106,7 @@ impl Fetches {
 
     pub fn end_reply(&mut self, api: Api, topic: &TopicKey, notebook: &Notebook, now: Instant) {
         let Some(state) = &mut self.0 else { return };
-        state.end_topic(topic, notebook, now);
+        state.write_notes(topic, notebook, now);
         let is_empty = !std::mem::take(&mut state.has_records);
         if let Some(wait) = state.hasty_wait_millis.filter(|_| is_empty && api == Api::FETCH) {
             notebook.write(now, |notes| {
@@ -107,20 +118,6 @@ impl Fetches {
 }
 
 impl Fetching {
-    fn end_partition(&mut self, topic: &TopicKey, notebook: &Notebook, now: Instant) {
-        let Some(Answered { index, bounds, volume }) = self.partition.take() else { return };
-        self.fetched.add(&volume);
-        self.bounds.extend(bounds.map(|bounds| (index, bounds)));
-        if self.bounds.len() == MOST_UNNOTED {
-            self.write_notes(topic, notebook, now);
-        }
-    }
-
-    fn end_topic(&mut self, topic: &TopicKey, notebook: &Notebook, now: Instant) {
-        self.end_partition(topic, notebook, now);
-        self.write_notes(topic, notebook, now);
-    }
-
     fn write_notes(&mut self, topic: &TopicKey, notebook: &Notebook, now: Instant) {
         let fetched = std::mem::take(&mut self.fetched);
         if fetched.bytes > 0 || !self.bounds.is_empty() {
@@ -137,22 +134,23 @@ impl Fetching {
     }
 }
 
-/// Counts the whole batches in `volume.bytes` of records, of which `start` is at hand. The rest may
+/// Counts the whole batches in `length` bytes of records, of which `start` is at hand. The rest may
 /// be spliced, so it is taken to be like the start.
-fn count_batches(start: &[u8], volume: &mut Volume) {
-    let (length, mut counted) = (volume.bytes as usize, 0);
+fn count_batches(start: &[u8], length: usize) -> Volume {
+    let (mut volume, mut counted) = (Volume::default(), 0);
     for _ in 0..MOST_HEADERS {
         let Some(batch) = start.get(counted..).and_then(BatchHead::read) else { break };
         // The broker cuts the last batch short, and the client throws that part away.
         if batch.size as usize > length - counted {
-            return;
+            return volume;
         }
         volume.count(&batch);
         counted += batch.size as usize;
     }
     if counted > 0 && length - counted >= BatchHead::BYTES {
-        volume.scale(length as f64 / counted as f64);
+        volume.scale(length as u64, counted as u64);
     }
+    volume
 }
 
 #[cfg(test)]
@@ -166,10 +164,8 @@ mod tests {
         batch.repeat(count)
     }
 
-    fn records(start: &[u8], bytes: u64) -> u64 {
-        let mut volume = Volume { bytes, ..Volume::default() };
-        count_batches(start, &mut volume);
-        volume.records
+    fn records(start: &[u8], length: usize) -> u64 {
+        count_batches(start, length).records
     }
 
     #[test]

@@ -180,8 +180,8 @@ impl Attached for Watch {
         Ok(Follow::REPLY)
     }
 
-    fn request_landmark(&mut self, landmark: Landmark<'_>) -> Result<Option<Patch>, Objection> {
-        self.notebook.write(self.now, |notes| self.produces.see(landmark, notes, self.now));
+    fn request_landmark(&mut self, landmark: &Landmark<'_>) -> Result<Option<Patch>, Objection> {
+        self.produces.follow(landmark, &self.notebook, self.now);
         Ok(None)
     }
 
@@ -199,16 +199,16 @@ impl Attached for Watch {
         }
     }
 
-    fn reply_landmark(&mut self, landmark: Landmark<'_>) -> Result<Option<Patch>, Objection> {
+    fn reply_landmark(&mut self, landmark: &Landmark<'_>) -> Result<Option<Patch>, Objection> {
         let Passing { api, version, .. } = self.reply;
         match api {
             Api::PRODUCE => {}
             Api::FETCH | Api::SHARE_FETCH => {
                 self.fetches.see(landmark, &self.reply.topic, &self.notebook, self.now);
             }
-            _ => self.see_other(landmark),
+            _ => self.see_other(*landmark),
         }
-        match landmark {
+        match *landmark {
             Landmark::Topic(topic) => self.reply.topic.set(topic, has_ids_as_names(api, version)),
             Landmark::Error { code } | Landmark::Partition { error: code, .. } if code != 0 => {
                 self.note_error(ErrorCode(code));

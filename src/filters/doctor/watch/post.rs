@@ -92,7 +92,7 @@ impl Attached for Post {
         Ok(follow)
     }
 
-    fn request_landmark(&mut self, landmark: Landmark<'_>) -> Result<Option<Patch>, Objection> {
+    fn request_landmark(&mut self, landmark: &Landmark<'_>) -> Result<Option<Patch>, Objection> {
         self.watch.as_mut().map_or(Ok(None), |watch| watch.request_landmark(landmark))
     }
 
@@ -107,7 +107,7 @@ impl Attached for Post {
         self.watch(reply.now).into_iter().for_each(|watch| watch.begin_reply(reply, is_held));
     }
 
-    fn reply_landmark(&mut self, landmark: Landmark<'_>) -> Result<Option<Patch>, Objection> {
+    fn reply_landmark(&mut self, landmark: &Landmark<'_>) -> Result<Option<Patch>, Objection> {
         self.watch.as_mut().map_or(Ok(None), |watch| watch.reply_landmark(landmark))
     }
 

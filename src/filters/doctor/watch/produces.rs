@@ -42,15 +42,13 @@ impl Produces {
             return false;
         };
         (self.is_transactional, self.is_sample, self.counted) = (false, false, 0);
-        let mut batches = 0;
         notebook.write(now, |notes| {
             notes.count(Api::PRODUCE, 1);
-            let _ = walker.walk(request.arrived, |landmark, _| {
-                batches += u32::from(matches!(landmark, Landmark::Batch(_)));
-                self.see(landmark, notes, now);
+            let _ = walker.walk_spans(request.arrived, |landmark, _| {
+                self.counted += u32::from(matches!(landmark, Landmark::Batch(_)));
+                self.see(&landmark, notes, now);
             });
         });
-        self.counted = batches;
         // After the last batch come only a few closing bytes.
         request.arrived.len() < request.size
             && request.size - walker.position() - walker.opaque() >= BatchHead::BYTES
@@ -65,9 +63,17 @@ impl Produces {
         !self.is_sample || fastrand::u32(..SAMPLE) == 0
     }
 
-    #[inline]
-    pub fn see(&mut self, landmark: Landmark<'_>, notes: &mut Notes, now: Instant) {
+    /// Takes the landmarks of a followed request, which begin again at its start.
+    pub fn follow(&mut self, landmark: &Landmark<'_>, notebook: &Notebook, now: Instant) {
         match landmark {
+            Landmark::Batch(_) if self.counted > 0 => self.counted -= 1,
+            _ => notebook.write(now, |notes| self.see(landmark, notes, now)),
+        }
+    }
+
+    #[inline]
+    fn see(&mut self, landmark: &Landmark<'_>, notes: &mut Notes, now: Instant) {
+        match *landmark {
             Landmark::Transaction(id) => {
                 self.transaction.take_if(|known| known.as_bytes() != id);
                 self.transaction.get_or_insert_with(|| name(id));
@@ -77,7 +83,6 @@ impl Produces {
             Landmark::TopicId(id) => self.topic.set(&id, true),
             Landmark::LongName(Subject::Topic) => self.topic.set(&[], false),
             Landmark::Partition { index, .. } => self.partition = index,
-            Landmark::Batch(_) if self.counted > 0 => self.counted -= 1,
             Landmark::Batch(batch) => self.count(&batch, notes, now),
             _ => {}
         }
@@ -88,7 +93,7 @@ impl Produces {
         volume.count(batch);
         if self.is_sample {
             volume.bytes *= u64::from(SAMPLE);
-            volume.scale(SAMPLE.into());
+            volume.scale(SAMPLE.into(), 1);
         }
         self.records = self.records.saturating_add(volume.records);
         notes.produce(&self.topic, self.partition, &volume);
