@@ -90,11 +90,6 @@ impl Socket for MemorySocket {
         Ok(())
     }
 
-    fn poll_readable(&self, _: &mut Context<'_>) -> Poll<()> {
-        let is_readable = self.incoming.len() >= self.wakes_at as usize || self.is_closed;
-        if is_readable { Poll::Ready(()) } else { Poll::Pending }
-    }
-
     fn discard(&mut self, scratch: &mut [u8]) -> io::Result<()> {
         self.incoming.read_exact(scratch)
     }

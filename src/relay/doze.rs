@@ -3,7 +3,6 @@
 //! A proxy that knows no frames must wake for every packet, since each may be the last. weir knows
 //! how much is still to come, and moves it in fewer and larger steps. A frame's end is never late.
 
-use std::task::{Context, Poll};
 use std::time::Duration;
 
 use super::Socket;
@@ -32,20 +31,5 @@ impl Doze {
         if bytes != self.0 && source.wake_at(bytes).is_ok() {
             self.0 = bytes;
         }
-    }
-
-    /// Begins the doze within a wake-up, unless its bytes are there already. Another thread marks
-    /// the source as readable at each packet, and the lane would chase the sender to the frame's end.
-    pub fn poll_end(
-        &mut self,
-        promised: usize,
-        source: &mut impl Socket,
-        cx: &mut Context<'_>,
-    ) -> Poll<()> {
-        if promised < LEAST_BYTES {
-            return Poll::Ready(());
-        }
-        self.until(promised, source);
-        source.poll_readable(cx)
     }
 }

@@ -164,12 +164,6 @@ impl<S: Socket> Lane<S> {
         if !ends.session.gate(self.from).is_open() {
             return Ok(Break(Rest::AtGate));
         }
-        if self.surveyor.has_just_caught_up() && ends.work.is_begun() {
-            let promised = self.promised(ends.source, ends.session);
-            if self.doze.poll_end(promised, ends.source, ends.cx).is_pending() {
-                return Ok(Break(Rest::Elsewhere));
-            }
-        }
         let opaque = ends.session.opaque(self.from);
         match ends.session.shared().memory.headroom() {
             Headroom::Ample(limit) if self.can_survey(ends) => {

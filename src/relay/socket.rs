@@ -35,9 +35,6 @@ pub(crate) trait Socket: Debug + Sized {
     /// Has the socket count as readable only once this many bytes wait, or no more can arrive.
     fn wake_at(&mut self, bytes: u32) -> io::Result<()>;
 
-    /// Asks the kernel whether the socket counts as readable.
-    fn poll_readable(&self, cx: &mut Context<'_>) -> Poll<()>;
-
     /// Takes bytes that were peeked at out of the socket, as many as `scratch` holds.
     fn discard(&mut self, scratch: &mut [u8]) -> io::Result<()>;
 
@@ -62,7 +59,7 @@ pub(crate) trait Pipe<S>: Debug + Sized {
     const BYTES: usize;
     /// Fewer bytes than this are cheaper to copy.
     const PAYS_FROM: usize;
-    /// The same for the bytes from one head to the next, where heads are peeked at and spliced too.
+    /// The same where heads are peeked at, so that one splice takes them and their records.
     const PAYS_WITH_HEADS_FROM: usize;
 
     /// An empty pipe, if one can be had.

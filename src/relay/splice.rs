@@ -232,7 +232,7 @@ mod tests {
         // This also grows the socket's buffer to fit.
         source.wake_at(sent.len() as u32).unwrap();
         timeout(Duration::from_secs(30), sender.write_all(&sent)).await.unwrap().unwrap();
-        source.tcp().readable().await.unwrap();
+        timeout(Duration::from_secs(30), source.tcp().readable()).await.unwrap().unwrap();
 
         let relay = async move {
             let (mut pipe, mut left) = (PipeEnds::open().unwrap(), WANTED);

@@ -9,7 +9,6 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::ioctl_fionread;
 use rustix::net::{RecvFlags, recv};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, Interest, ReadBuf};
-use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use super::splice::KernelPipe;
@@ -73,14 +72,6 @@ impl Socket for Stream {
         queue::wake_at(self.tcp(), bytes)
     }
 
-    fn poll_readable(&self, cx: &mut Context<'_>) -> Poll<()> {
-        let tcp = self.tcp();
-        while ready!(tcp.poll_read_ready(cx)).is_ok()
-            && !is_ready(tcp, Interest::READABLE, PollFlags::IN)
-        {}
-        Poll::Ready(())
-    }
-
     fn discard(&mut self, scratch: &mut [u8]) -> io::Result<()> {
         // Linux can drop them without copying them a second time.
         #[cfg(target_os = "linux")]
@@ -122,7 +113,15 @@ impl Socket for Stream {
 
     /// Linux calls a socket writable while a third of its buffer is free.
     fn has_room(&self) -> bool {
-        is_ready(self.tcp(), Interest::WRITABLE, PollFlags::OUT)
+        let tcp = self.tcp();
+        // tokio's own flag stays set until a call fails, so this asks the kernel, and clears it on a no.
+        let ask = || match poll(&mut [PollFd::new(tcp, PollFlags::OUT)], Some(&Timespec::default()))
+        {
+            Ok(0) => Err(io::ErrorKind::WouldBlock.into()),
+            // If the socket has failed, the write will say so.
+            _ => Ok(()),
+        };
+        tcp.try_io(Interest::WRITABLE, ask).is_ok()
     }
 
     fn poll_room(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -132,16 +131,6 @@ impl Socket for Stream {
     fn hang_up(&self) -> Option<bool> {
         has_hung_up(self).then(|| !matches!(self.tcp().take_error(), Ok(None)))
     }
-}
-
-/// tokio's own flag stays set until a call fails, so this asks the kernel, and clears the flag on a no.
-fn is_ready(tcp: &TcpStream, interest: Interest, flag: PollFlags) -> bool {
-    let ask = || match poll(&mut [PollFd::new(tcp, flag)], Some(&Timespec::default())) {
-        Ok(0) => Err(io::ErrorKind::WouldBlock.into()),
-        // If the socket has failed, the read or the write will say so.
-        _ => Ok(()),
-    };
-    tcp.try_io(interest, ask).is_ok()
 }
 
 pub(super) fn poll_read_tcp(
@@ -175,11 +164,14 @@ pub(crate) async fn close_gently(mut stream: Stream, last_bytes: &[u8]) {
 
 #[cfg(all(test, target_os = "linux"))]
 mod tests {
-    use std::future::poll_fn;
-
-    use tokio::net::TcpListener;
+    use tokio::net::{TcpListener, TcpStream};
 
     use super::*;
+
+    fn is_readable_within(source: &Stream, seconds: i64) -> bool {
+        let wait = Timespec { tv_sec: seconds, tv_nsec: 0 };
+        poll(&mut [PollFd::new(source.tcp(), PollFlags::IN)], Some(&wait)).unwrap() > 0
+    }
 
     #[tokio::test]
     async fn a_socket_is_readable_once_the_awaited_bytes_are_there_or_cannot_come() {
@@ -188,14 +180,14 @@ mod tests {
             let mut peer = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
             let mut source = Stream::Plain(listener.accept().await.unwrap().0);
             peer.write_all(b"rec").await.unwrap();
-            source.tcp().readable().await.unwrap();
+            assert!(is_readable_within(&source, 30));
 
             source.wake_at(7).unwrap();
-            assert!(poll_fn(|cx| Poll::Ready(source.poll_readable(cx))).await.is_pending());
+            assert!(!is_readable_within(&source, 0));
 
             if rest.is_empty() { peer.shutdown().await } else { peer.write_all(rest).await }
                 .unwrap();
-            timeout(Duration::from_secs(30), poll_fn(|cx| source.poll_readable(cx))).await.unwrap();
+            assert!(is_readable_within(&source, 30));
         }
     }
 }

@@ -15,7 +15,9 @@ const WORTH_SKIPPING: usize = 28 * 1024;
 const PEEK_GROWTH: usize = 8;
 /// A lane stops asking how much has arrived after finding little this many times in a row.
 const TRIES_IN_VAIN: u8 = 4;
-/// After finding short frames close together, it copies this many long reads before it looks again.
+/// A long peek copies bytes in. From this many, its splice still pays by not copying them out.
+const BULK: usize = 128 * 1024;
+/// After finding close heads in fewer, or among edits, it copies this many long reads.
 const READS_WHEN_DENSE: u8 = 64;
 
 /// Decides which of a lane's reads begin with a survey.
@@ -24,16 +26,11 @@ pub(super) struct Surveyor {
     /// `None` if the source cannot be surveyed.
     tries_left: Option<u8>,
     reads_to_copy: u8,
-    has_caught_up: bool,
 }
 
 impl Surveyor {
     pub fn new<S: Socket>() -> Self {
-        Self {
-            tries_left: S::has_queue_options().then_some(0),
-            reads_to_copy: 0,
-            has_caught_up: false,
-        }
+        Self { tries_left: S::has_queue_options().then_some(0), reads_to_copy: 0 }
     }
 
     pub fn is_able(&self) -> bool {
@@ -42,11 +39,6 @@ impl Surveyor {
 
     pub fn prefers_copying(&self) -> bool {
         self.reads_to_copy > 0
-    }
-
-    /// Whether a survey has taken all that had arrived, since this was last asked.
-    pub fn has_just_caught_up(&mut self) -> bool {
-        std::mem::take(&mut self.has_caught_up)
     }
 
     /// One long read suggests that more will follow.
@@ -77,16 +69,14 @@ impl Surveyor {
             let survey = SCRATCH.with_borrow_mut(|scratch| {
                 Survey::of(&**source, waiting.min(most), (session, from), moment, scratch)
             });
-            // A long peek copies bytes in, and its splice still saves copying them out.
-            let is_bulk = survey.taken.is_none()
-                && survey.unchanged + session.rest_of_frame(from) >= 2 * S::Pipe::PAYS_FROM;
+            let is_bulk =
+                survey.taken.is_none() && survey.unchanged + session.rest_of_frame(from) >= BULK;
             if survey.is_unsupported {
                 self.tries_left = None;
             } else if !is_bulk && survey.is_denser_than(S::Pipe::PAYS_WITH_HEADS_FROM) {
                 self.reads_to_copy = READS_WHEN_DENSE;
                 self.allow(0);
             }
-            self.has_caught_up = survey.length() == waiting;
             found.insert((pipe, survey)).1.length()
         }));
         Poll::Ready(found)

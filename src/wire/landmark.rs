@@ -29,7 +29,7 @@ pub(crate) enum Landmark<'a> {
     /// A name of over 512 bytes, which is passed over so that no caller need hold it.
     LongName(Subject),
     /// `error` is the code that directly follows the index, and otherwise 0. A partition's other
-    /// codes come as [`Landmark::Error`].
+    /// codes come as [`Landmark::Error`]. A Produce reply may report only those that failed.
     Partition {
         index: i32,
         error: i16,

@@ -55,6 +55,19 @@ fn close_heads_share_long_peeks_and_are_still_spliced() {
 }
 
 #[test]
+fn a_run_of_small_requests_ends_the_surveys() {
+    let mut link = warmed_up("");
+    let mut peeks_at_run = |first: i32| {
+        let run =
+            (first..first + 25).flat_map(|id| frames::request(Api::HEARTBEAT, 0, id, &[0; 30]));
+        link.client_sends(run.collect::<Vec<_>>());
+        link.socket(Side::Client).peeks.take()
+    };
+    assert!(peeks_at_run(1) > 1);
+    assert_eq!(peeks_at_run(26), 0);
+}
+
+#[test]
 fn a_kernel_that_cannot_peek_far_gives_the_same_bytes() {
     let mut link = warmed_up("");
     link.socket(Side::Broker).lacks_peek_offset = true;
