@@ -70,7 +70,7 @@ impl Surveyor {
                 Survey::of(&**source, waiting.min(most), (session, from), moment, scratch)
             });
             let is_bulk =
-                survey.taken.is_none() && survey.unchanged + session.rest_of_frame(from) >= BULK;
+                !survey.is_edited && survey.unchanged + session.rest_of_frame(from) >= BULK;
             if survey.is_unsupported {
                 self.tries_left = None;
             } else if !is_bulk && survey.is_denser_than(S::Pipe::PAYS_WITH_HEADS_FROM) {
@@ -94,6 +94,7 @@ pub(super) struct Survey {
     pub unchanged: usize,
     /// Set if the bytes after those could not stay in the source.
     pub taken: Option<Taken>,
+    is_edited: bool,
     /// This socket cannot peek past its first byte.
     is_unsupported: bool,
     peeks: usize,
@@ -144,7 +145,7 @@ impl Survey {
                 let output = pass.output().collect::<Vec<_>>().concat();
                 let unconsumed = input[pass.consumed()..].to_vec();
                 let taken = Some(Taken { length: input.len(), output, unconsumed, stop });
-                return Self { taken, ..survey };
+                return Self { taken, is_edited: pass.is_edited(), ..survey };
             }
             survey.unchanged += pass.consumed();
             let lacks_bytes = pass.consumed() == 0 || input.len() == left;
@@ -156,7 +157,7 @@ impl Survey {
 
     /// Whether it met a second head, or an edit, with no gap of this many bytes before that.
     fn is_denser_than(&self, gap: usize) -> bool {
-        (self.peeks > 1 || self.taken.is_some()) && self.longest_skip < gap
+        (self.peeks > 1 || self.is_edited) && self.longest_skip < gap
     }
 
     /// How many of the source's bytes are spoken for.

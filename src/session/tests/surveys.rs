@@ -98,6 +98,21 @@ fn requests_at_the_gate_keep_their_place_behind_those_that_were_spliced() {
 }
 
 #[test]
+fn a_request_that_has_waited_at_the_gate_is_still_spliced() {
+    let mut link = warmed_up("--in-flight-requests-high 2 --in-flight-requests-low 1");
+    let requests: Vec<u8> = (0..3).flat_map(|id| frames::produce(id, 1, 300_000)).collect();
+    let (first_two, third) = requests.split_at(requests.len() / 3 * 2);
+    link.client_sends(&first_two[..first_two.len() - 20]);
+    link.client_sends([&first_two[first_two.len() - 20..], third].concat());
+    assert_eq!(link.broker_received(), 2);
+    link.broker_answers(2);
+
+    assert!(link.bytes_from(Side::Client) == requests);
+    let copied = link.socket(Side::Client).copied.get();
+    assert!(copied < 20_000, "{copied}");
+}
+
+#[test]
 fn a_guard_never_relies_on_a_peek() {
     let request = frames::request(Api::LIST_OFFSETS, 0, 1, &[0; 9000]);
     for (flags, is_peeked_at) in
