@@ -40,6 +40,14 @@ fn assert_has(outcomes: &str, expected: &[&str]) {
     expected.iter().for_each(|it| assert!(outcomes.contains(it), "{it} is not in:\n{outcomes}"));
 }
 
+/// Java asks for its coordinator and its topic at once. If both are refused, it throws the first.
+fn either_refusal(line: &str) -> String {
+    if line.matches(" secret-").count() < 2 {
+        return line.to_owned();
+    }
+    line.replace("TopicAuthorizationException", "GroupAuthorizationException")
+}
+
 #[test]
 fn java_is_answered_as_by_kafkas_authorizer() {
     let outcomes = compare("java", |addr, suffix| {
@@ -55,7 +63,7 @@ fn java_is_answered_as_by_kafkas_authorizer() {
         run.wait_for_success();
         run.log()
             .lines()
-            .filter_map(|line| Some(line.strip_prefix("outcome ")?.to_owned()))
+            .filter_map(|line| line.strip_prefix("outcome ").map(either_refusal))
             .collect()
     });
     let refusals = ["Topic", "Group", "TransactionalId", "Cluster"]
