@@ -40,9 +40,11 @@ fn assert_has(outcomes: &str, expected: &[&str]) {
     expected.iter().for_each(|it| assert!(outcomes.contains(it), "{it} is not in:\n{outcomes}"));
 }
 
-/// Java asks for its coordinator and its topic at once. If both are refused, it throws the first.
+/// A subscriber asks for its coordinator and its topic at once. If both are refused, Java throws
+/// whichever refusal comes first.
 fn either_refusal(line: &str) -> String {
-    if line.matches(" secret-").count() < 2 {
+    let is_subscribed = line.starts_with("poll ") || line.starts_with("share ");
+    if !is_subscribed || line.matches(" secret-").count() < 2 {
         return line.to_owned();
     }
     line.replace("TopicAuthorizationException", "GroupAuthorizationException")
