@@ -9,8 +9,7 @@ use super::notes::Volume;
 use super::table::Table;
 use crate::admin::status::{ErrorCount, Status};
 use crate::admin::usage;
-use crate::wire::Api;
-use crate::wire::CODECS;
+use crate::wire::{Api, CODECS};
 
 const MOST_NAMES: usize = 32;
 

@@ -194,6 +194,7 @@ impl Session {
             return Ok(input.len());
         };
         let (names, mut objection) = (&self.shared.cluster.topics, None);
+        // `Walker::walk` would copy each landmark once more, and a Fetch has four for each partition.
         let start = walk.walker.position();
         let walked = walk.walker.walk_spans(input, |mut landmark, span| {
             // A reply goes back through the chain, so each filter sees the work of the later ones.
