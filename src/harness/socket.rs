@@ -16,6 +16,8 @@ pub struct MemorySocket {
     /// While the peer does not read, how many more bytes the socket takes.
     pub room: Option<usize>,
     pub is_closed: bool,
+    /// The relay treats it as TLS, though its bytes are plain.
+    pub is_encrypted: bool,
     /// It is like a socket of a kernel before 6.9.
     pub lacks_peek_offset: bool,
     /// Incoming bytes that weir has read or peeked at.
@@ -47,7 +49,7 @@ impl Socket for MemorySocket {
     type Pipe = MemoryPipe;
 
     fn is_encrypted(&self) -> bool {
-        false
+        self.is_encrypted
     }
 
     fn poll_read(

@@ -12,6 +12,7 @@ use super::buffer::{Buffer, SCRATCH, SCRATCH_BYTES};
 use super::doze::Doze;
 use super::output::{Output, Sink};
 use super::survey::Surveyor;
+use super::tls::LONGEST_RECORD;
 use super::{Pipe, Socket};
 use crate::flow::{Backlog, Headroom, Memory};
 use crate::net::tls::explain_break;
@@ -135,11 +136,13 @@ impl<S: Socket> Lane<S> {
 
     /// How much of its frame the source has yet to give, if the lane can sleep until then.
     fn promised(&self, source: &S, session: &Session) -> usize {
-        // Bytes that are copied cost no less in larger steps.
-        if !S::has_queue_options() || source.is_encrypted() || self.surveyor.prefers_copying() {
+        // Plaintext that is copied costs no less in larger steps.
+        if !S::has_queue_options() || self.surveyor.prefers_copying() {
             return 0;
         }
-        session.rest_of_frame(self.from).saturating_sub(self.unconsumed.bytes().len())
+        // TLS may have taken all of a record but its last byte.
+        let in_tls = if source.is_encrypted() { LONGEST_RECORD } else { 0 };
+        session.rest_of_frame(self.from).saturating_sub(self.unconsumed.bytes().len() + in_tls)
     }
 
     fn step(&mut self, ends: &mut Ends<'_, '_, S>) -> Flow {

@@ -29,6 +29,16 @@ fn no_wait_is_for_more_than_the_rest_of_the_frame() {
 }
 
 #[test]
+fn a_wait_under_tls_allows_for_a_record_that_is_all_but_read() {
+    let mut link = Link::new("");
+    link.socket(Side::Client).is_encrypted = true;
+    let request = frames::produce(0, 1, 300_000);
+    link.client_sends(&request[..1000]);
+    let surely_to_come = request.len() - 1000 - 16_384;
+    assert!((250_000..=surely_to_come).contains(&(link.socket(Side::Client).wakes_at as usize)));
+}
+
+#[test]
 fn the_timer_ends_the_wait_for_a_peer_that_has_slowed_down() {
     let mut link = Link::new("");
     link.client_sends(&frames::produce(0, 1, 300_000)[..1000]);
