@@ -5,7 +5,7 @@ const LONGEST_LABEL: usize = 128;
 /// A stranger's text, made short and harmless for logs, labels and terminals.
 pub(crate) fn printable(bytes: &[u8]) -> Box<str> {
     let text = String::from_utf8_lossy(bytes.get(..LONGEST_LABEL).unwrap_or(bytes));
-    text.chars().map(|c| if is_harmless(c) { c } else { char::REPLACEMENT_CHARACTER }).collect()
+    text.replace(|c| !is_harmless(c), "\u{fffd}").into()
 }
 
 pub(crate) fn is_harmless(c: char) -> bool {

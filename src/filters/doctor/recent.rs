@@ -25,15 +25,17 @@ impl Recent {
     pub fn add(&mut self, amount: u64, at: Instant) {
         if amount == 0 {
             return;
-        } else if self.sum(at) == 0 {
-            *self = Self { since: Some(at), ..Self::default() };
         }
-        (self.counts, self.newest) = (self.steps(at), self.step(at));
+        let step = self.step(at);
+        (self.counts, self.newest) = (self.counts_from(step), step);
+        if self.counts == [0; STEPS] {
+            (self.since, self.newest) = (Some(at), 0);
+        }
         self.counts[0] = self.counts[0].saturating_add(amount);
     }
 
     pub fn sum(&self, now: Instant) -> u64 {
-        self.steps(now).into_iter().fold(0, u64::saturating_add)
+        self.counts_from(self.step(now)).into_iter().fold(0, u64::saturating_add)
     }
 
     /// The time that [`Recent::sum`] covers, and at least a second.
@@ -49,7 +51,7 @@ impl Recent {
 
     /// The lowest rate in the last 15 s, so that a burst counts for nothing.
     pub fn steady_rate(&self, now: Instant) -> f64 {
-        let least = self.steps(now).into_iter().skip(1).take(STEADY_STEPS).min();
+        let least = self.counts_from(self.step(now)).into_iter().skip(1).take(STEADY_STEPS).min();
         least.unwrap_or(0) as f64 / STEP_SECONDS as f64
     }
 
@@ -61,9 +63,9 @@ impl Recent {
         (self.age(now).as_secs() / STEP_SECONDS).max(self.newest)
     }
 
-    /// The counts, from the step that `now` is in.
-    fn steps(&self, now: Instant) -> [u64; STEPS] {
-        let passed = (self.step(now) - self.newest) as usize;
+    /// The counts of `step` and of those before it.
+    fn counts_from(&self, step: u64) -> [u64; STEPS] {
+        let passed = (step - self.newest) as usize;
         std::array::from_fn(|age| age.checked_sub(passed).map_or(0, |place| self.counts[place]))
     }
 }
