@@ -30,11 +30,7 @@ async fn connect_to_any(addresses: Vec<SocketAddr>) -> io::Result<TcpStream> {
 }
 
 async fn connect_to(address: SocketAddr) -> io::Result<TcpStream> {
-    let socket = socket_for(address)?;
-    // weir always speaks first, so the handshake's last ACK can go with its first bytes.
-    #[cfg(target_os = "linux")]
-    let _ = SockRef::from(&socket).set_tcp_quickack(false);
-    socket.connect(address).await
+    socket_for(address)?.connect(address).await
 }
 
 /// A socket to connect to `address`, or to listen on it.
