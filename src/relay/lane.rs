@@ -136,11 +136,11 @@ impl<S: Socket> Lane<S> {
 
     /// How much of its frame the source has yet to give, if the lane can sleep until then.
     fn promised(&self, source: &S, session: &Session) -> usize {
-        // Plaintext that is copied costs no less in larger steps.
+        // A lane that copies because heads are close together gains nothing from larger steps.
         if !S::has_queue_options() || self.surveyor.prefers_copying() {
             return 0;
         }
-        // TLS may have taken all of a record but its last byte.
+        // rustls may already hold most of a record, which the socket will not deliver again.
         let in_tls = if source.is_encrypted() { LONGEST_RECORD } else { 0 };
         session.rest_of_frame(self.from).saturating_sub(self.unconsumed.bytes().len() + in_tls)
     }

@@ -63,7 +63,7 @@ impl Recent {
         (self.age(now).as_secs() / STEP_SECONDS).max(self.newest)
     }
 
-    /// The counts of `step` and of those before it.
+    /// The counts for `step` and earlier steps, newest first.
     fn counts_from(&self, step: u64) -> [u64; STEPS] {
         let passed = (step - self.newest) as usize;
         std::array::from_fn(|age| age.checked_sub(passed).map_or(0, |place| self.counts[place]))

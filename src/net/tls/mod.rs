@@ -34,7 +34,7 @@ pub(crate) type TlsStream = tokio_rustls::TlsStream<RecordSocket>;
 pub(crate) struct TlsError(String);
 
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, which docs/security.md says")]
-fn provider() -> Arc<CryptoProvider> {
+pub(crate) fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 

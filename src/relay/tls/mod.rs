@@ -73,7 +73,7 @@ fn queue<Data>(tls: &mut ConnectionCommon<Data>, pieces: &[IoSlice<'_>]) -> io::
 
 /// Reads up to `limit` bytes. A small `limit` means that memory is short, and then the read goes on
 /// to the end of a record, so that rustls keeps no part of one. All that is read is decrypted at
-/// once, so nothing that could go on hides in TLS while weir waits.
+/// once, so nothing that could go on hides in TLS while weir waits. `into` must be several records long.
 fn poll_decrypt<Data>(
     socket: &mut RecordSocket,
     tls: &mut ConnectionCommon<Data>,
@@ -81,7 +81,7 @@ fn poll_decrypt<Data>(
     limit: usize,
     cx: &mut Context<'_>,
 ) -> Poll<io::Result<usize>> {
-    let (mut filled, mut unread) = (0, 0..0);
+    let (mut filled, mut unread, mut taken) = (0, 0..0, 0);
     let reads_in_bulk = limit > LONGEST_RECORD;
     loop {
         let state = match tls.process_new_packets() {
@@ -106,11 +106,16 @@ fn poll_decrypt<Data>(
                     shrink_buffer(tls);
                     return Poll::Ready(Ok(filled));
                 }
+                // Endless tickets or key updates would keep the thread here.
+                _ if filled == 0 && taken >= into.len() => {
+                    let why = "it kept sending records with no data";
+                    return Poll::Ready(Err(io::Error::new(io::ErrorKind::InvalidData, why)));
+                }
                 Some(rest) if !reads_in_bulk => rest,
                 _ => limit,
             };
-            // Ciphertext shares `into`. Plaintext is shorter, so it never catches up if it starts
-            // a record behind: the one that began before this read.
+            // Ciphertext goes one record's length past the plaintext. Decrypting only shrinks it, and
+            // rustls holds at most one earlier record, so plaintext never reaches unread ciphertext.
             let start = into.len().min(filled + LONGEST_RECORD);
             unread = match poll_read_tcp(socket, &mut into[start..], wanted, cx) {
                 Poll::Ready(Ok(length @ 1..)) => start..start + length,
@@ -122,6 +127,7 @@ fn poll_decrypt<Data>(
                 // Frames show whether an end with no close_notify cut anything.
                 end_or_wait => return end_or_wait,
             };
+            taken += unread.len();
         }
         unread.start += tls.read_tls(&mut &into[unread.clone()])?;
     }
@@ -139,65 +145,4 @@ fn shrink_buffer<Data>(tls: &mut ConnectionCommon<Data>) {
 }
 
 #[cfg(test)]
-mod tests {
-    use std::future::poll_fn;
-    use std::sync::Arc;
-
-    use rustls::{ClientConfig, RootCertStore, ServerConfig};
-    use tokio::io::AsyncWriteExt;
-    use tokio::net::{TcpListener, TcpStream};
-    use tokio_rustls::{TlsAcceptor, TlsConnector};
-
-    use super::*;
-    use crate::relay::buffer::SCRATCH_BYTES;
-
-    async fn connected() -> (TlsStream, impl AsyncWrite + Unpin) {
-        let own = rcgen::generate_simple_self_signed(["broker".to_owned()]).unwrap();
-        let mut roots = RootCertStore::empty();
-        roots.add(own.cert.der().clone()).unwrap();
-        let client = ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
-        let server = ServerConfig::builder().with_no_client_auth();
-        let server = server.with_single_cert(vec![own.cert.into()], own.signing_key.into());
-
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let socket = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
-        let accepted = listener.accept().await.unwrap().0;
-        let (reader, writer) = tokio::join!(
-            TlsConnector::from(Arc::new(client))
-                .connect("broker".try_into().unwrap(), RecordSocket::new(socket)),
-            TlsAcceptor::from(Arc::new(server.unwrap())).accept(accepted),
-        );
-        (reader.unwrap().into(), writer.unwrap())
-    }
-
-    #[tokio::test]
-    async fn each_read_gives_all_that_it_decrypted_wherever_it_cuts_a_record() {
-        let (mut reader, mut writer) = connected().await;
-        let mut random = fastrand::Rng::with_seed(1);
-        let mut sent = vec![0; 8 << 20];
-        random.fill(&mut sent);
-
-        let (mut rest, mut lengths) = (&sent[..], random.fork());
-        let write = async move {
-            while !rest.is_empty() {
-                let length = lengths.choice([1, 60, 5000, 16_384, 100_000]).unwrap();
-                writer.write_all(rest.split_off(..length.min(rest.len())).unwrap()).await.unwrap();
-            }
-            writer.shutdown().await.unwrap();
-        };
-        let read = async {
-            let (mut received, mut into) = (Vec::new(), vec![0; SCRATCH_BYTES]);
-            loop {
-                let limit = random.choice([1024, LONGEST_RECORD + 1, 50_000, usize::MAX]).unwrap();
-                match poll_fn(|cx| poll_read(&mut reader, &mut into, limit, cx)).await.unwrap() {
-                    0 => return received,
-                    length => received.extend_from_slice(&into[..length]),
-                }
-                let Client(stream) = &mut reader else { unreachable!() };
-                let state = stream.get_mut().1.process_new_packets().unwrap();
-                assert_eq!(state.plaintext_bytes_to_read(), 0);
-            }
-        };
-        assert!(tokio::join!(write, read).1 == sent);
-    }
-}
+mod tests;
