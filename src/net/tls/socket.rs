@@ -16,12 +16,15 @@ const HEADER_BYTES: usize = 5;
 pub(crate) struct RecordSocket {
     tcp: TcpStream,
     position: Position,
+    /// Set by every read of some bytes. A reader clears it once rustls has nothing left to give or
+    /// to report from them.
+    pub has_news: bool,
 }
 
 impl RecordSocket {
     /// No byte of TLS may have been read from `tcp` yet.
     pub fn new(tcp: TcpStream) -> Self {
-        Self { tcp, position: Position::default() }
+        Self { tcp, position: Position::default(), has_news: false }
     }
 
     pub fn tcp(&self) -> &TcpStream {
@@ -75,6 +78,7 @@ impl AsyncRead for RecordSocket {
         let start = buffer.filled().len();
         ready!(Pin::new(&mut self.tcp).poll_read(cx, buffer))?;
         self.position.advance(&buffer.filled()[start..]);
+        self.has_news |= buffer.filled().len() > start;
         Poll::Ready(Ok(()))
     }
 }

@@ -1,5 +1,6 @@
 //! Payload through TLS. Left to itself, rustls reads its socket 4 KiB at a time.
 
+use std::error::Error;
 use std::io::{self, IoSlice, Read, Write};
 use std::pin::Pin;
 use std::task::{Context, Poll};
@@ -84,22 +85,21 @@ fn poll_decrypt<Data>(
     let (mut filled, mut unread, mut taken) = (0, 0..0, 0);
     let reads_in_bulk = limit > LONGEST_RECORD;
     loop {
-        let state = match tls.process_new_packets() {
-            Ok(state) => state,
-            // rustls repeats its error on the next call, after the good bytes have gone on.
-            Err(_) if filled > 0 => return Poll::Ready(Ok(filled)),
-            Err(error) => {
-                return Poll::Ready(Err(io::Error::new(io::ErrorKind::InvalidData, error)));
-            }
-        };
-        if state.plaintext_bytes_to_read() > 0 {
+        // With nothing new, rustls would move a partial record onto itself, which is slow in musl.
+        if socket.has_news {
+            let state = tls.process_new_packets();
             let free = if unread.is_empty() { filled..into.len() } else { filled..unread.start };
-            filled += tls.reader().read(&mut into[free])?;
-        }
-        if state.peer_has_closed() {
-            return Poll::Ready(Ok(filled));
+            // This fails only if there is no plaintext.
+            filled += tls.reader().read(&mut into[free]).unwrap_or(0);
+            match state {
+                Ok(state) if !state.peer_has_closed() => {}
+                Err(error) if filled == 0 => return Poll::Ready(Err(broken(error))),
+                // rustls repeats its error on the next call, after the good bytes have gone on.
+                _ => return Poll::Ready(Ok(filled)),
+            }
         }
         if unread.is_empty() {
+            socket.has_news = false;
             let wanted = match socket.rest_of_record() {
                 _ if reads_in_bulk && filled > 0 => return Poll::Ready(Ok(filled)),
                 None if filled > 0 => {
@@ -108,8 +108,7 @@ fn poll_decrypt<Data>(
                 }
                 // Endless tickets or key updates would keep the thread here.
                 _ if filled == 0 && taken >= into.len() => {
-                    let why = "it kept sending records with no data";
-                    return Poll::Ready(Err(io::Error::new(io::ErrorKind::InvalidData, why)));
+                    return Poll::Ready(Err(broken("it kept sending records with no data")));
                 }
                 Some(rest) if !reads_in_bulk => rest,
                 _ => limit,
@@ -131,6 +130,10 @@ fn poll_decrypt<Data>(
         }
         unread.start += tls.read_tls(&mut &into[unread.clone()])?;
     }
+}
+
+fn broken(why: impl Into<Box<dyn Error + Send + Sync>>) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, why)
 }
 
 /// rustls keeps the buffer that a large record needed until it next tries to read, so let it try.

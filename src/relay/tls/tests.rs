@@ -15,6 +15,8 @@ use super::*;
 use crate::net::tls::{explain_break, provider};
 use crate::relay::buffer::SCRATCH_BYTES;
 
+const PATIENCE: Duration = Duration::from_secs(30);
+
 /// weir's end, and a broker's that has sent this many session tickets.
 async fn connected(
     version: &'static SupportedProtocolVersion,
@@ -47,6 +49,19 @@ async fn connected(
     (weir.unwrap().into(), broker.unwrap())
 }
 
+async fn await_arrival(weir: &TlsStream, bytes: usize) {
+    let arrival = async {
+        while ioctl_fionread(weir.get_ref().0.tcp()).unwrap() < bytes as u64 {
+            yield_now().await;
+        }
+    };
+    timeout(PATIENCE, arrival).await.unwrap();
+}
+
+async fn read(weir: &mut TlsStream, into: &mut [u8], limit: usize) -> io::Result<usize> {
+    timeout(PATIENCE, poll_fn(|cx| poll_read(weir, into, limit, cx))).await.unwrap()
+}
+
 async fn write_in_pieces(mut broker: server::TlsStream<TcpStream>, mut bytes: &[u8]) {
     let mut random = fastrand::Rng::with_seed(1);
     while !bytes.is_empty() {
@@ -64,7 +79,7 @@ async fn read_in_pieces(mut weir: TlsStream) -> Vec<u8> {
     let (mut received, mut into) = (Vec::new(), vec![0; SCRATCH_BYTES]);
     loop {
         let limit = random.choice([1024, LONGEST_RECORD + 1, 50_000, usize::MAX]).unwrap();
-        match poll_fn(|cx| poll_read(&mut weir, &mut into, limit, cx)).await.unwrap() {
+        match read(&mut weir, &mut into, limit).await.unwrap() {
             0 => return received,
             length => received.extend_from_slice(&into[..length]),
         }
@@ -90,16 +105,23 @@ async fn a_peer_that_sends_only_tickets_cannot_keep_the_thread() {
     let (mut weir, mut broker) = connected(&rustls::version::TLS13, 800).await;
     broker.shutdown().await.unwrap();
     let mut into = vec![0; 2 * LONGEST_RECORD];
-    let arrival = async {
-        while ioctl_fionread(weir.get_ref().0.tcp()).unwrap() < into.len() as u64 {
-            yield_now().await;
-        }
-    };
-    timeout(Duration::from_secs(30), arrival).await.unwrap();
+    await_arrival(&weir, into.len()).await;
 
-    let read = poll_fn(|cx| poll_read(&mut weir, &mut into, usize::MAX, cx)).await;
-    assert_eq!(
-        explain_break(&read.unwrap_err()),
-        "broke off TLS: it kept sending records with no data"
-    );
+    let error = read(&mut weir, &mut into, usize::MAX).await.unwrap_err();
+    assert_eq!(explain_break(&error), "broke off TLS: it kept sending records with no data");
+}
+
+#[tokio::test]
+async fn the_bytes_before_a_damaged_record_go_on_and_then_it_is_reported() {
+    let (mut weir, mut broker) = connected(&rustls::version::TLS13, 0).await;
+    let damaged = [&[23, 3, 3, 0, 100][..], &[0; 100]].concat();
+    broker.write_all(b"records").await.unwrap();
+    broker.get_mut().0.write_all(&damaged).await.unwrap();
+    await_arrival(&weir, damaged.len()).await;
+
+    let mut into = vec![0; SCRATCH_BYTES];
+    let length = read(&mut weir, &mut into, usize::MAX).await.unwrap();
+    assert_eq!(&into[..length], b"records");
+    let error = read(&mut weir, &mut into, usize::MAX).await.unwrap_err();
+    assert_eq!(error.kind(), io::ErrorKind::InvalidData);
 }
