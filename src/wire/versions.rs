@@ -56,12 +56,11 @@ impl<'a> ApiVersions<'a> {
 impl<'a> ApiRange<'a> {
     #[inline(always)]
     fn read(reader: &mut Reader<'a>, frame: &'a [u8]) -> Result<Self, ReadError> {
-        let [a, b, c, d, e, f] = reader.array()?;
-        let [api, min, max] = [[a, b], [c, d], [e, f]].map(i16::from_be_bytes);
+        let (api, min, max) = (Api(reader.i16()?), reader.i16()?, reader.i16()?);
         let tags_start = reader.position();
         reader.skip_tags()?;
         Ok(Self {
-            api: Api(api),
+            api,
             min,
             max,
             tags: frame.get(tags_start..reader.position()).unwrap_or_default(),
